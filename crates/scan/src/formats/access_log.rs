@@ -1,0 +1,112 @@
+//! The common and combined log formats of Apache and nginx. Escapes in quoted fields stay as they are written.
+
+use std::ops::Range;
+
+use super::lines::{self, LineFormat};
+use super::{FlatColumn, Nature};
+use crate::rows::Cell;
+
+const COLUMNS: [(&str, Nature); 12] = [
+    ("ip", Nature::Text),
+    ("ident", Nature::Text),
+    ("user", Nature::Text),
+    ("time", Nature::Guessed),
+    ("method", Nature::Text),
+    ("path", Nature::Text),
+    ("protocol", Nature::Text),
+    ("status", Nature::Guessed),
+    ("bytes", Nature::Guessed),
+    ("referer", Nature::Text),
+    ("agent", Nature::Text),
+    ("extra", Nature::Optional),
+];
+
+pub(crate) fn columns() -> Vec<FlatColumn> {
+    COLUMNS.map(|(name, nature)| FlatColumn::new(name, nature)).into()
+}
+
+pub(crate) fn is_in(head: &[u8]) -> bool {
+    lines::reads_most(AccessLog, COLUMNS.len(), head)
+}
+
+pub(crate) struct AccessLog;
+
+impl LineFormat for AccessLog {
+    const MARK: u8 = b'"';
+
+    fn split(
+        &mut self,
+        text: &[u8],
+        line: Range<usize>,
+        marks: &[u32],
+        fields: &mut [Cell],
+    ) -> Result<(), &'static str> {
+        let text = &text[..line.start + text[line.clone()].trim_ascii_end().len()];
+        let ranges = Line { text, at: line.start, quotes: marks }.fields().ok_or(
+            r#"expected `ip ident user [time] "request" status bytes`, and then `"referer" "agent"` or nothing"#,
+        )?;
+        for (field, range) in fields.iter_mut().zip(ranges) {
+            *field = if text[range.clone()] == *b"-" { Cell::ABSENT } else { Cell::bare(range) };
+        }
+        Ok(())
+    }
+}
+
+struct Line<'a> {
+    /// Ends where the line does.
+    text: &'a [u8],
+    at: usize,
+    quotes: &'a [u32],
+}
+
+impl Line<'_> {
+    fn fields(mut self) -> Option<[Range<usize>; COLUMNS.len()]> {
+        let (ip, ident) = (self.word(), self.word());
+        let user = self.until(b'[')?;
+        let time = self.until(b']')?;
+        self.at += 1;
+        let request = self.quoted()?;
+        let (status, bytes) = (self.word(), self.word());
+        let is_count = |range: &Range<usize>| matches!(self.text[range.clone()], [b'0'..=b'9', ..] | [b'-']);
+        (!user.is_empty() && self.text[user.end - 1] == b' ' && is_count(&status) && is_count(&bytes)).then_some(())?;
+        let combined = self.text.get(self.at) == Some(&b'"');
+        let (referer, agent) = if combined { (self.quoted()?, self.quoted()?) } else { (0..0, 0..0) };
+        let [method, path, protocol] = self.request(request);
+        let extra = self.at.min(self.text.len())..self.text.len();
+        Some([ip, ident, user.start..user.end - 1, time, method, path, protocol, status, bytes, referer, agent, extra])
+    }
+
+    /// Scanners send anything as a request: what is not `METHOD path [protocol]` is all path.
+    fn request(&self, whole: Range<usize>) -> [Range<usize>; 3] {
+        let text = &self.text[whole.clone()];
+        let method = text.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        if method == 0 || text.get(method) != Some(&b' ') {
+            return [0..0, whole, 0..0];
+        }
+        let last =
+            text.iter().rposition(|&byte| byte == b' ').filter(|&at| at > method && text[at..].starts_with(b" HTTP/"));
+        let (method, path_end) = (whole.start + method, last.map_or(whole.end, |at| whole.start + at));
+        [whole.start..method, method + 1..path_end, whole.end.min(path_end + 1)..whole.end]
+    }
+
+    fn until(&mut self, byte: u8) -> Option<Range<usize>> {
+        let start = self.at;
+        self.at += self.text.get(start..)?.iter().position(|&other| other == byte)? + 1;
+        Some(start..self.at - 1)
+    }
+
+    fn word(&mut self) -> Range<usize> {
+        let len = self.text.len();
+        self.until(b' ').unwrap_or_else(|| std::mem::replace(&mut self.at, len).min(len)..len)
+    }
+
+    fn quoted(&mut self) -> Option<Range<usize>> {
+        let start = self.at + 1;
+        (self.text.get(self.at) == Some(&b'"')).then_some(())?;
+        let is_escaped =
+            |at: usize| self.text[start..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+        let end = self.quotes.iter().map(|&at| at as usize).find(|&at| at >= start && !is_escaped(at))?;
+        self.at = end + 2;
+        matches!(self.text.get(end + 1), None | Some(b' ')).then_some(start..end)
+    }
+}

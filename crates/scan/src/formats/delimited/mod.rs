@@ -1,0 +1,259 @@
+//! CSV, TSV and their relatives.
+//!
+//! The rules are RFC 4180's, with these for dirty input:
+//! - Spaces around a field are padding; inside quotes they are kept. An empty field is a missing value.
+//! - A quote opens a quoted field only at the field's start. Elsewhere it is text: `5" disk`.
+//! - A quoted field must end at its closing quote. If it does not, the line on which it opened is bad and reading
+//!   resumes on the next, so one stray quote never swallows other rows. Tab-separated files are often written
+//!   without quoting, so there such a field is text.
+//! - Rows with no value at all, and repeats of the header, are not records.
+//!
+//! [`whole_records`] and [`Records`] must agree on these rules, or chunk boundaries would change the rows.
+
+mod sniff;
+
+use std::ops::Range;
+
+use memchr::{memchr, memrchr};
+use serde::{Deserialize, Serialize};
+pub(crate) use sniff::{Certainty, Table, sniff};
+
+use super::{FlatColumn, Nature, Slots};
+use crate::rows::{Cell, Rows};
+use crate::value::{DecimalMark, number};
+use crate::{Error, simd};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Dialect {
+    pub delimiter: u8,
+    pub decimal_mark: DecimalMark,
+    pub columns: Vec<FlatColumn>,
+    /// The header as it is written, or nothing.
+    header: Vec<u8>,
+    /// A row of units below the header, or nothing.
+    units: Vec<u8>,
+}
+
+enum Quoted {
+    /// `close` is the closing quote, and `end` the delimiter or line feed after it.
+    Closed {
+        close: usize,
+        end: usize,
+        doubled: bool,
+    },
+    Malformed,
+    Unfinished,
+}
+
+#[inline]
+fn quoted(text: &[u8], open: usize, delimiter: u8, mut next_quote: impl FnMut(usize) -> Option<usize>) -> Quoted {
+    let (mut from, mut doubled) = (open + 1, false);
+    while let Some(close) = next_quote(from) {
+        if text.get(close + 1) == Some(&b'"') {
+            (from, doubled) = (close + 2, true);
+            continue;
+        }
+        let padding = text[close + 1..].iter().take_while(|&&byte| is_padding(byte) && byte != delimiter).count();
+        let end = close + 1 + padding;
+        return match text.get(end) {
+            Some(&byte) if byte == delimiter || byte == b'\n' => Quoted::Closed { close, end, doubled },
+            Some(_) => Quoted::Malformed,
+            None => Quoted::Unfinished,
+        };
+    }
+    Quoted::Unfinished
+}
+
+#[inline]
+fn is_padding(byte: u8) -> bool {
+    byte == b' ' || byte == b'\r'
+}
+
+#[inline]
+fn opens_field(text: &[u8], quote: usize, delimiter: u8) -> bool {
+    let before = text[..quote].iter().rfind(|&&byte| byte != b' ' || byte == delimiter);
+    before.is_none_or(|&byte| byte == delimiter || byte == b'\n')
+}
+
+/// The length of the whole records at the start of `text`, if there are any.
+pub(crate) fn whole_records(text: &[u8], delimiter: u8) -> Option<usize> {
+    let next_quote = |from: usize| memchr(b'"', &text[from..]).map(|at| from + at);
+    // Everything from `from` to the next quote is outside quotes.
+    let (mut from, mut whole) = (0, None);
+    loop {
+        let quote = next_quote(from);
+        whole = memrchr(b'\n', &text[from..quote.unwrap_or(text.len())]).map(|at| from + at + 1).or(whole);
+        let Some(open) = quote else { return whole };
+        from = match opens_field(text, open, delimiter).then(|| quoted(text, open, delimiter, next_quote)) {
+            Some(Quoted::Closed { end, .. }) => end,
+            Some(Quoted::Unfinished) => return whole,
+            Some(Quoted::Malformed) if delimiter != b'\t' => match memchr(b'\n', &text[open..]) {
+                Some(feed) => open + feed,
+                None => return whole,
+            },
+            Some(Quoted::Malformed) | None => open + 1,
+        };
+    }
+}
+
+/// Reads a chunk record by record.
+#[derive(Default)]
+struct Records {
+    /// The positions of delimiters, quotes and line feeds.
+    tape: Vec<u32>,
+    /// The tape index of the first mark of the next record.
+    next: usize,
+}
+
+struct Record {
+    /// Without its line end.
+    range: Range<usize>,
+    /// `None` if its quotes are unsound.
+    fields: Option<usize>,
+}
+
+/// The tag of a cell whose padding is already off.
+const QUOTED: u32 = 2;
+
+impl Records {
+    fn start(&mut self, text: &[u8], delimiter: u8) {
+        simd::positions(text, [delimiter, b'"', b'\n'], &mut self.tape);
+        self.next = 0;
+    }
+
+    /// Hands each field of the next record, and its place, to `field`. Pass a cell to [`unpadded`] before use.
+    #[inline(always)]
+    fn read(&mut self, text: &[u8], delimiter: u8, mut field: impl FnMut(usize, Cell)) -> Option<Record> {
+        let tape = &self.tape[..];
+        let first = self.next.checked_sub(1).map_or(0, |last| tape[last] as usize + 1);
+        let (mut index, mut start, mut count) = (self.next, first, 0);
+        let (feed, fields) = loop {
+            let mut at = *tape.get(index)? as usize;
+            let mut cell = Cell { start: start as u32, end: at as u32, tag: 0 };
+            if text[at] == b'"' {
+                let mut ahead = index;
+                let next_quote = |from: usize| {
+                    ahead += tape[ahead..].iter().position(|&at| at as usize >= from && text[at as usize] == b'"')?;
+                    Some(tape[ahead] as usize)
+                };
+                match opens_field(text, at, delimiter).then(|| quoted(text, at, delimiter, next_quote)) {
+                    Some(Quoted::Closed { close, end, doubled }) => {
+                        let tag = if doubled { Cell::DOUBLED_QUOTES } else { QUOTED };
+                        cell = Cell { start: at as u32 + 1, end: close as u32, tag };
+                        (index, at) = (ahead + 1, end);
+                    }
+                    Some(_) if delimiter != b'\t' => {
+                        index += tape[index..].iter().position(|&at| text[at as usize] == b'\n')?;
+                        break (tape[index] as usize, None);
+                    }
+                    _ => {
+                        index += 1;
+                        continue;
+                    }
+                }
+            }
+            field(count, cell);
+            count += 1;
+            if text[at] == b'\n' {
+                break (at, Some(count));
+            }
+            (index, start) = (index + 1, at + 1);
+        };
+        self.next = index + 1;
+        Some(Record { range: first..feed - usize::from(feed > first && text[feed - 1] == b'\r'), fields })
+    }
+}
+
+#[inline(always)]
+fn unpadded(text: &[u8], mut cell: Cell) -> Cell {
+    if cell.tag == 0 {
+        while cell.start < cell.end && is_padding(text[cell.end as usize - 1]) {
+            cell.end -= 1;
+        }
+        while cell.start < cell.end && text[cell.start as usize] == b' ' {
+            cell.start += 1;
+        }
+    }
+    if cell.start == cell.end { Cell::ABSENT } else { cell }
+}
+
+pub(crate) struct Splitter {
+    dialect: Dialect,
+    slots: Slots,
+    records: Records,
+}
+
+impl Splitter {
+    pub fn new(dialect: Dialect, slots: Slots) -> Splitter {
+        Splitter { dialect, slots, records: Records::default() }
+    }
+
+    /// Judges a record that may not be an ordinary row: `Ok(false)` if it is no record at all.
+    #[cold]
+    fn judge(&mut self, text: &[u8], record: &Record, has_surplus: bool) -> Result<bool, String> {
+        let (line, dialect, width) = (&text[record.range.clone()], &self.dialect, self.slots.width());
+        let count = record.fields.ok_or("a quoted field has no closing quote, or has text after it")?;
+        if line.iter().all(|&byte| byte.is_ascii_whitespace() || byte == dialect.delimiter) {
+            return Ok(false);
+        }
+        if width > 1 && line == dialect.header {
+            return Ok(false);
+        }
+        let lacking = &dialect.columns[count.min(width)..];
+        if has_surplus || lacking.iter().any(|column| column.nature != Nature::Optional) {
+            return Err(format!("expected {width} fields, found {count}"));
+        }
+        self.slots.fields[count.min(width)..].fill(Cell::ABSENT);
+        if line == dialect.units {
+            return Err("this looks like a row of units, not data".into());
+        }
+        let mut values = self.slots.fields[..width].iter().map(|&cell| &text[unpadded(text, cell).range()]);
+        let label = values.next().unwrap_or_default();
+        let is_total =
+            ["total", "totals", "total:", "grand total"].iter().any(|word| label.eq_ignore_ascii_case(word.as_bytes()));
+        // A name that happens to be "Total" has all its fields; a sum leaves those that are not numbers empty.
+        let is_sum = |value: &[u8]| value.is_empty() || number::classify(value, dialect.decimal_mark).is_some();
+        if is_total
+            && values.clone().any(<[u8]>::is_empty)
+            && !values.clone().all(<[u8]>::is_empty)
+            && values.all(is_sum)
+        {
+            return Err("this looks like a row of totals, not data".into());
+        }
+        Ok(true)
+    }
+}
+
+impl super::Splitter for Splitter {
+    fn start(&mut self, text: &[u8]) {
+        self.records.start(text, self.dialect.delimiter);
+    }
+
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+        let (delimiter, width) = (self.dialect.delimiter, self.slots.width());
+        // Only a record that starts with one of these bytes can be blank, a header, units or totals.
+        let mut suspect = [false; 256];
+        let starts = [delimiter, b' ', b'\t', b'\r', b'\n', b'"', b'T', b't', b'G', b'g'];
+        let starts = starts.iter().chain(self.dialect.header.first()).chain(self.dialect.units.first());
+        starts.for_each(|&byte| suspect[usize::from(byte)] = true);
+        while !rows.is_full() {
+            let (fields, mut has_surplus) = (&mut self.slots.fields[..width], false);
+            let record = self.records.read(text, delimiter, |index, cell| match fields.get_mut(index) {
+                Some(field) => *field = cell,
+                None => has_surplus |= !unpadded(text, cell).is_absent(),
+            });
+            let Some(record) = record else { return Ok(false) };
+            let is_ordinary = record.fields == Some(width) && !suspect[usize::from(text[record.range.start])];
+            match if is_ordinary { Ok(true) } else { self.judge(text, &record, has_surplus) } {
+                Ok(true) => self.slots.accept(record.range, rows, |cell| unpadded(text, cell))?,
+                Ok(false) => {}
+                Err(reason) => rows.reject(record.range, reason),
+            }
+        }
+        Ok(true)
+    }
+
+    fn tape(&self) -> &[u32] {
+        &self.records.tape
+    }
+}

@@ -1,0 +1,50 @@
+//! JSON, one object a line.
+//!
+//! [`simd::json`](crate::simd::json) finds the marks `{}[]:,` of a whole chunk, and [`Walk`] checks their order on
+//! every line, which proves that strings are closed, brackets match and there is one value. What lies between
+//! marks is read only where it is wanted. Of repeated keys the last wins. As Python writes them, `NaN` is a
+//! missing number and `Infinity` is a number.
+
+mod scalar;
+mod split;
+mod survey;
+mod unfold;
+mod walk;
+
+pub use scalar::write_string;
+pub(crate) use scalar::{Scalar, needs_escape, unescape};
+pub(crate) use split::{Names, Splitter};
+pub(crate) use survey::survey;
+pub(crate) use unfold::Unfold;
+pub(crate) use walk::Walk;
+
+use super::Body;
+
+/// Checks a JSON value that is the text of a cell in another format, and returns it without blanks.
+pub(crate) fn compact(value: &[u8]) -> Result<Vec<u8>, &'static str> {
+    let one_line = value.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte });
+    let text: Vec<u8> = [b':'].into_iter().chain(one_line).chain([b'\n']).collect();
+    let (mut tape, mut out) = (Vec::new(), Vec::new());
+    crate::simd::json(&text, &mut tape);
+    let walk = Walk { text: &text, tape: &tape };
+    let after = walk.skip(0, 0).ok().filter(|&after| after + 1 == tape.len()).ok_or("a value is not valid JSON")?;
+    walk.compact(walk.cell(0, after), &mut out).map(|()| out)
+}
+
+/// How the JSON in `head` is laid out, if it is JSON. `head` may start in the middle of a line, as recordings do.
+pub(crate) fn sniff(head: &[u8]) -> Option<Body> {
+    let lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty());
+    let lines: Vec<&[u8]> = lines.take(50).collect();
+    let is_object = |line: &[u8]| matches!(line, [b'{', .., b'}']);
+    let is_mostly_objects = lines.iter().filter(|line| is_object(line)).count() * 2 >= lines.len();
+    match head.trim_ascii_start() {
+        [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'{', ..]) || rest.trim_ascii() == b"]" => {
+            Some(Body::JsonDocuments)
+        }
+        [b'{', ..] if lines.len() > 1 && is_object(lines[0].trim_ascii_start()) => Some(Body::JsonLines),
+        [b'{', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'}', ..]) => {
+            Some(if is_mostly_objects && lines.len() > 1 { Body::JsonLines } else { Body::JsonDocuments })
+        }
+        _ => is_mostly_objects.then_some(Body::JsonLines),
+    }
+}

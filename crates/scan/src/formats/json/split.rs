@@ -1,0 +1,185 @@
+//! Finds the wanted paths on each line of JSON.
+
+use hashbrown::HashMap;
+
+use super::scalar::Scalar;
+use super::walk::{Step, Walk};
+use crate::formats::Others;
+use crate::rows::{Cell, Rows};
+use crate::simd::{self, Keys};
+use crate::{Error, MAX_DEPTH};
+
+/// Looks up keys among a fixed list of names.
+#[derive(Default)]
+pub(crate) struct Names {
+    list: Vec<Box<[u8]>>,
+    places: HashMap<Box<[u8]>, usize>,
+}
+
+impl Names {
+    /// The place of `name`, which is added if it is new.
+    pub fn add(&mut self, name: &str) -> usize {
+        *self.places.entry(name.as_bytes().into()).or_insert_with(|| {
+            self.list.push(name.as_bytes().into());
+            self.list.len() - 1
+        })
+    }
+
+    /// Keys mostly come in the same order, so `expected` is tried first.
+    #[inline(always)]
+    pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
+        match self.list.get(expected) {
+            Some(name) if **name == *key => Some(expected),
+            _ => self.places.get(key).copied(),
+        }
+    }
+}
+
+/// The wanted keys of one object.
+struct Wanted {
+    names: Names,
+    members: Vec<Member>,
+    /// For each last byte of a name, a bit for the lengths of such names, modulo 32. Turns most other keys away.
+    sieve: Box<[u32; 256]>,
+}
+
+#[derive(Default)]
+struct Member {
+    slot: Option<usize>,
+    inside: Option<Wanted>,
+    /// The slots below this member, which a repeat of its key must clear.
+    nested_slots: Vec<usize>,
+}
+
+impl Wanted {
+    fn new() -> Wanted {
+        Wanted { names: Names::default(), members: Vec::new(), sieve: Box::new([0; 256]) }
+    }
+
+    fn member(&mut self, name: &str) -> &mut Member {
+        self.sieve[usize::from(name.bytes().last().unwrap_or(b'"'))] |= 1 << (name.len() % 32);
+        let place = self.names.add(name);
+        self.members.resize_with(self.members.len().max(place + 1), Member::default);
+        &mut self.members[place]
+    }
+
+    fn add(&mut self, path: &[String], slot: usize) {
+        let member = self.member(&path[0]);
+        if path.len() == 1 {
+            member.slot = Some(slot);
+        } else {
+            member.nested_slots.push(slot);
+            member.inside.get_or_insert_with(Wanted::new).add(&path[1..], slot);
+        }
+    }
+}
+
+/// The state of the search on one line.
+struct Search<'a> {
+    walk: Walk<'a>,
+    keys: Keys,
+    row: &'a mut [Cell],
+    /// A key at the top level that is not wanted: the index of its colon.
+    other_key: Option<usize>,
+}
+
+impl Search<'_> {
+    fn object(&mut self, wanted: &Wanted, open: usize, depth: usize) -> Step {
+        let (walk, keys, mut expected, mut other_key) = (self.walk, self.keys, 0, None);
+        let after = walk.members(
+            open,
+            #[inline(always)]
+            |colon| {
+                let place = match walk.gap(colon - 1) {
+                    [b'"', key @ .., b'"'] | [b' ', b'"', key @ .., b'"'] if keys == Keys::Literal => {
+                        let lengths = wanted.sieve[usize::from(walk.text[walk.position(colon) - 2])];
+                        if lengths >> (key.len() % 32) & 1 == 0 { None } else { wanted.names.find(key, expected) }
+                    }
+                    _ => find_unusual(walk, wanted, colon, expected),
+                };
+                let Some(place) = place else {
+                    other_key = Some(colon);
+                    return walk.skip(colon, depth);
+                };
+                expected = place + 1;
+                let member = &wanted.members[place];
+                let after = match &member.inside {
+                    Some(inside) => self.nested(member, inside, colon, depth)?,
+                    None => walk.skip(colon, depth)?,
+                };
+                if let Some(slot) = member.slot {
+                    self.row[slot] = walk.cell(colon, after);
+                }
+                Ok(after)
+            },
+        );
+        self.other_key = other_key;
+        after
+    }
+
+    fn nested(&mut self, member: &Member, inside: &Wanted, colon: usize, depth: usize) -> Step {
+        member.nested_slots.iter().for_each(|&slot| self.row[slot] = Cell::ABSENT);
+        match self.walk.mark(colon + 1) {
+            b'{' if depth < MAX_DEPTH => self.walk.enclosed(colon, |open| self.object(inside, open, depth + 1)),
+            _ => self.walk.skip(colon, depth),
+        }
+    }
+}
+
+#[inline(never)]
+fn find_unusual(walk: Walk, wanted: &Wanted, colon: usize, expected: usize) -> Option<usize> {
+    wanted.names.find(walk.key(colon, &mut Vec::new())?, expected)
+}
+
+pub(crate) struct Splitter {
+    wanted: Wanted,
+    others_are_misfits: bool,
+    tape: Vec<u32>,
+    keys: Keys,
+    /// The tape index of the first mark of the next line.
+    next: usize,
+}
+
+impl Splitter {
+    pub fn new(paths: &[Vec<String>], others: &Others) -> Splitter {
+        let mut wanted = Wanted::new();
+        if let Others::Expect(names) = others {
+            names.iter().for_each(|name| _ = wanted.member(name));
+        }
+        paths.iter().enumerate().for_each(|(slot, path)| wanted.add(path, slot));
+        let others_are_misfits = *others != Others::Ignore;
+        Splitter { wanted, others_are_misfits, tape: Vec::new(), keys: Keys::Literal, next: 0 }
+    }
+}
+
+impl crate::formats::Splitter for Splitter {
+    fn start(&mut self, text: &[u8]) {
+        self.keys = simd::json(text, &mut self.tape);
+        self.next = 0;
+    }
+
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+        let walk = Walk { text, tape: &self.tape };
+        while self.next < walk.tape.len() && !rows.is_full() {
+            let mut search = Search { walk, keys: self.keys, row: rows.next_row(), other_key: None };
+            search.row.fill(Cell::ABSENT);
+            let line = walk.line(&mut self.next, |open| search.object(&self.wanted, open, 1));
+            match (line, search.other_key.filter(|_| self.others_are_misfits)) {
+                (Some((record, Ok(()))), None) => rows.accept(record),
+                (Some((record, Ok(()))), Some(colon)) => match walk.key(colon, &mut Vec::new()) {
+                    // Surveys skip text that is not UTF-8, so it must not count as a new field.
+                    Some(_) if std::str::from_utf8(&text[record.clone()]).is_ok() => return Err(Error::Misfit),
+                    Some(_) => rows.accept(record),
+                    None => rows.reject(record, Scalar::BAD_KEY),
+                },
+                (Some((record, Err(flaw))), _) => rows.reject(record, flaw.reason()),
+                (None, _) => {}
+            }
+        }
+        Ok(self.next < walk.tape.len())
+    }
+
+    fn tape(&self) -> &[u32] {
+        &self.tape
+    }
+}

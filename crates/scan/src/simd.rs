@@ -1,0 +1,251 @@
+//! Finds the bytes that give a chunk its structure, 64 at a time.
+//!
+//! The result is a *tape*: the positions of those bytes, in order. The logic is written once, over
+//! [`Block`]; AVX2 is chosen at run time and [`Plain`] is its twin for every other processor.
+
+/// 64 bytes, asked about all at once. Bit `i` of an answer speaks of byte `i`.
+trait Block: Copy {
+    fn load(bytes: &[u8; 64]) -> Self;
+    fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64;
+    /// Bit `i` becomes the parity of bits `0..=i`.
+    fn running_parity(bits: u64) -> u64;
+}
+
+#[derive(Clone, Copy)]
+struct Plain([u64; 8]);
+
+impl Block for Plain {
+    #[inline(always)]
+    fn load(bytes: &[u8; 64]) -> Self {
+        let words = bytes.as_chunks::<8>().0;
+        Plain(std::array::from_fn(|i| u64::from_le_bytes(words[i])))
+    }
+
+    #[inline(always)]
+    fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
+        const ONES: u64 = u64::MAX / 255;
+        let mut found = 0;
+        for (i, word) in self.0.into_iter().enumerate() {
+            let mut differs = u64::MAX;
+            for byte in bytes {
+                let rest = word ^ (ONES * u64::from(byte));
+                differs &= ((rest & (ONES * 0x7f)) + ONES * 0x7f) | rest;
+            }
+            // The multiplication gathers the low bit of each byte in the top byte.
+            found |= (((!differs >> 7) & ONES).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i);
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn running_parity(bits: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ (bits << shift))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    /// Private to this module, whose only entry points require the processor features.
+    #[derive(Clone, Copy)]
+    struct Avx2(__m256i, __m256i);
+
+    impl super::Block for Avx2 {
+        #[inline(always)]
+        fn load(bytes: &[u8; 64]) -> Self {
+            // SAFETY: AVX2 is present, and both unaligned loads lie inside `bytes`.
+            unsafe { Avx2(_mm256_loadu_si256(bytes.as_ptr().cast()), _mm256_loadu_si256(bytes[32..].as_ptr().cast())) }
+        }
+
+        #[inline(always)]
+        fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
+            // SAFETY: AVX2 is present.
+            unsafe {
+                let (mut low, mut high) = (_mm256_setzero_si256(), _mm256_setzero_si256());
+                for byte in bytes {
+                    let wanted = _mm256_set1_epi8(byte as i8);
+                    low = _mm256_or_si256(low, _mm256_cmpeq_epi8(self.0, wanted));
+                    high = _mm256_or_si256(high, _mm256_cmpeq_epi8(self.1, wanted));
+                }
+                u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
+            }
+        }
+
+        #[inline(always)]
+        fn running_parity(bits: u64) -> u64 {
+            // SAFETY: PCLMULQDQ is present.
+            unsafe {
+                _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_set_epi64x(0, bits as i64), _mm_set1_epi8(-1), 0)) as u64
+            }
+        }
+    }
+
+    pub fn is_present() -> bool {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("pclmulqdq")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
+    pub fn json(text: &[u8], tape: &mut Vec<u32>) -> super::Keys {
+        super::json_with::<Avx2>(text, tape)
+    }
+
+    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
+    pub fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
+        super::positions_with::<Avx2>(text, bytes, tape)
+    }
+}
+
+/// Whether object keys can be compared as they are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Keys {
+    #[default]
+    Literal,
+    SomeEscaped,
+}
+
+/// Fills `tape` with the positions of line feeds, and of `{}[]:,` outside strings. A line feed ends a string.
+pub(crate) fn json(text: &[u8], tape: &mut Vec<u32>) -> Keys {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_present() {
+        // SAFETY: the features were just detected.
+        return unsafe { avx2::json(text, tape) };
+    }
+    json_with::<Plain>(text, tape)
+}
+
+/// Fills `tape` with the positions of `bytes`, none of which may be zero.
+pub(crate) fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_present() {
+        // SAFETY: the features were just detected.
+        return unsafe { avx2::positions(text, bytes, tape) };
+    }
+    positions_with::<Plain>(text, bytes, tape)
+}
+
+#[inline(always)]
+fn positions_with<B: Block>(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
+    record(
+        text,
+        tape,
+        #[inline(always)]
+        |block: B| block.any_of(bytes),
+    );
+}
+
+#[inline(always)]
+fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
+    const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
+    // What the previous block left open: an escape (0 or 1), a string (no bits or all), a backslash since the last mark.
+    let (mut open_escape, mut open_string, mut open_backslash) = (0u64, 0u64, false);
+    let mut escaped_keys = 0;
+    record(
+        text,
+        tape,
+        #[inline(always)]
+        |block: B| {
+            let backslashes = block.any_of([b'\\']);
+            // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
+            let escapes = backslashes & !open_escape;
+            let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
+            let escaped = runs ^ (backslashes | open_escape);
+            open_escape = (runs & backslashes) >> 63;
+
+            let mut in_string = B::running_parity(block.any_of([b'"']) & !escaped) ^ open_string;
+            let line_ends = block.any_of([b'\n']);
+            while line_ends & in_string != 0 {
+                in_string ^= u64::MAX << (line_ends & in_string).trailing_zeros();
+            }
+            open_string = ((in_string as i64) >> 63) as u64;
+
+            let colons = block.any_of([b':']) & !in_string;
+            let marks = (block.any_of(*b"{}[],") & !in_string) | colons | line_ends;
+            // Adding a backslash to the gap that holds it carries into the mark that ends the gap.
+            let (carried, overflow) = (!marks).carrying_add(backslashes, open_backslash);
+            open_backslash = overflow;
+            escaped_keys |= carried & colons;
+            marks
+        },
+    );
+    if escaped_keys == 0 { Keys::Literal } else { Keys::SomeEscaped }
+}
+
+/// Replaces `tape` with the positions that `find` marks in each block. The last block is padded with zeros.
+#[inline(always)]
+fn record<B: Block>(text: &[u8], tape: &mut Vec<u32>, mut find: impl FnMut(B) -> u64) {
+    assert!(text.len() < u32::MAX as usize - 128, "chunks are bounded by the record limit");
+    let (blocks, rest) = text.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    tape.clear();
+    tape.reserve(text.len() + 128);
+    let (slots, mut len) = (tape.as_mut_ptr(), 0);
+    for index in 0..=blocks.len() {
+        let mut marks = find(B::load(blocks.get(index).unwrap_or(&last)));
+        let (base, mut at) = (index as u32 * 64, len);
+        len += marks.count_ones() as usize;
+        // Eight at a time whether or not there are eight, since a branch for each would be mispredicted.
+        loop {
+            for i in 0..8 {
+                // SAFETY: a block starts at no more than `text.len()` slots and writes at most 64.
+                unsafe { slots.add(at + i).write_volatile(base + marks.trailing_zeros()) };
+                marks &= marks.wrapping_sub(1);
+            }
+            at += 8;
+            if at >= len {
+                break;
+            }
+        }
+    }
+    // SAFETY: the first `len` slots were written above.
+    unsafe { tape.set_len(len) };
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn json_by_byte(text: &[u8]) -> (Vec<u32>, Keys) {
+        let (mut tape, mut keys) = (Vec::new(), Keys::Literal);
+        let (mut in_string, mut escaped, mut backslash) = (false, false, false);
+        for (at, &byte) in text.iter().enumerate() {
+            in_string = (in_string ^ (byte == b'"' && !escaped)) && byte != b'\n';
+            escaped = byte == b'\\' && !escaped;
+            backslash |= byte == b'\\';
+            if !in_string && b"{}[]:,\n".contains(&byte) {
+                tape.push(at as u32);
+                if std::mem::take(&mut backslash) && byte == b':' {
+                    keys = Keys::SomeEscaped;
+                }
+            }
+        }
+        (tape, keys)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_kernel_equals_a_loop_over_bytes(
+            text in prop::collection::vec(prop::sample::select(&b"\\\\\\\"\"{}[]:,\n a\0\xfb\xa2"[..]), 0..300)
+        ) {
+            let mut tape = Vec::new();
+            for kernel in [json, json_with::<Plain>] {
+                let keys = kernel(&text, &mut tape);
+                prop_assert_eq!((tape.clone(), keys), json_by_byte(&text));
+            }
+            let expected: Vec<u32> = (0..text.len() as u32).filter(|&at| b",\"\n".contains(&text[at as usize])).collect();
+            for kernel in [positions, positions_with::<Plain>] {
+                kernel(&text, *b",\"\n", &mut tape);
+                prop_assert_eq!(&tape, &expected);
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Learns the fields of chunks and the traits of their values. Bad lines teach nothing.
+
+use std::sync::Arc;
+
+use crate::formats::json::{self, Walk};
+use crate::formats::{FlatColumn, Layout, Nature, Others, Splitter, Syntax};
+use crate::rows::Rows;
+use crate::text::Text;
+use crate::value::{self, Traits};
+use crate::{Chunk, Error, MAX_COLUMNS, Shape};
+
+/// One thread's survey of any of an input's chunks. Merge the shapes of several.
+pub struct Survey {
+    shape: Shape,
+    /// How many more nested fields may be recorded.
+    budget: usize,
+    current: Option<Current>,
+    rows: Rows,
+}
+
+struct Current {
+    layout: Arc<Layout>,
+    /// The columns to look at, if the format is flat.
+    columns: Vec<FlatColumn>,
+    splitter: Box<dyn Splitter>,
+}
+
+impl Survey {
+    /// `start` says which fields to record: see [`Shape::only`] and [`Shape::including`].
+    pub fn new(start: Shape) -> Survey {
+        Survey { shape: start, budget: 20 * MAX_COLUMNS, current: None, rows: Rows::default() }
+    }
+
+    /// Records the columns that a file names, though it may have no rows. `file` is its place in the input.
+    pub fn add_layout(&mut self, layout: &Arc<Layout>, file: usize) -> Result<(), Error> {
+        if self.current.as_ref().is_none_or(|current| current.layout != *layout) {
+            let mut columns = layout.columns()?;
+            columns.retain(|column| !self.shape.sealed || self.shape.fields.contains_key(&column.name));
+            let paths: Vec<_> = columns.iter().map(|column| vec![column.name.clone()]).collect();
+            self.current =
+                Some(Current { layout: layout.clone(), splitter: layout.splitter(&paths, &Others::Ignore)?, columns });
+        }
+        for (column, place) in self.current.iter().flat_map(|current| current.columns.iter().zip(0..)) {
+            let field = self.shape.fields.entry(column.name.clone()).or_default();
+            field.traits |= Traits::WORD.when(column.nature == Nature::Text);
+            if column.nature != Nature::Optional {
+                field.seen_at((file, place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many sound records the chunk has.
+    pub fn add(&mut self, chunk: &Chunk, file: usize) -> Result<u64, Error> {
+        let Some(text) = Text::new(chunk) else { return Ok(0) };
+        self.add_layout(text.layout, file)?;
+        let Some(Current { columns, splitter, .. }) = &mut self.current else { return Ok(0) };
+        splitter.start(&text.bytes);
+        let (mut has_more, mut records, mut open) = (true, 0, 0);
+        while has_more {
+            self.rows.reset(columns.len(), 0);
+            has_more = splitter.fill(&text.bytes, &mut self.rows)?;
+            let valid = text.valid_rows(&mut self.rows);
+            records += valid.len() as u64;
+            let Syntax::Bare(mark) = text.layout.syntax() else {
+                let walk = Walk { text: &text.bytes, tape: splitter.tape() };
+                for row in valid {
+                    open += walk.tape[open..].partition_point(|&at| at < self.rows.records[row as usize].start);
+                    json::survey(walk, open, &mut self.shape, (file, chunk.offset), &mut self.budget);
+                }
+                continue;
+            };
+            for (slot, column) in columns.iter().enumerate().filter(|(_, column)| column.nature != Nature::Text) {
+                let field = &mut self.shape.fields[&column.name];
+                for cell in self.rows.column(slot, &valid).filter(|cell| !cell.is_absent()) {
+                    field.seen_at((file, slot as u64));
+                    field.observe(value::classify(&text.bytes[cell.range()], mark));
+                }
+            }
+        }
+        Ok(records)
+    }
+
+    pub fn finish(self) -> Shape {
+        let mut sorted = Shape::default();
+        sorted.merge(self.shape);
+        sorted
+    }
+}
