@@ -1,0 +1,140 @@
+//! 7z: members lie end to end in blocks that decode slowly, and only from their start.
+//!
+//! So each block is decoded once, as far as it is needed, into a spool. A member is a range of that spool.
+
+use std::collections::VecDeque;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use sevenz_rust2::{Archive, BlockDecoder, Password};
+
+use super::container::Container;
+use super::{Contents, Entry, damaged, unsupported};
+use crate::spool::{Scratch, Spool};
+use crate::sync::{self, Memo, lock};
+use crate::{Error, Reader};
+
+/// Where the packed streams are counted from.
+const SIGNATURE_SIZE: u64 = 32;
+
+pub(super) struct SevenZip {
+    container: Container,
+    archive: Arc<Archive>,
+    /// For each file of the archive that has content, its block and its range in the decoded block.
+    places: Vec<Option<(usize, Range<u64>)>>,
+    scratch: Arc<Scratch>,
+    blocks: Memo<usize, Spool>,
+}
+
+fn failure(error: sevenz_rust2::Error) -> Error {
+    use sevenz_rust2::Error::{Io, PasswordRequired, UnsupportedCompressionMethod};
+    match error {
+        Io(error, _) => damaged(&error),
+        UnsupportedCompressionMethod(method) if !method.contains("AES") => {
+            unsupported(&format!("7z compression method {method}"))
+        }
+        PasswordRequired | UnsupportedCompressionMethod(_) => unsupported("an encrypted archive"),
+        error => damaged(&error),
+    }
+}
+
+/// Tools on Unix keep the file's mode in the upper half of the attributes, and say so with one bit.
+fn is_link(attributes: u32) -> bool {
+    attributes & 0x8000 != 0 && (attributes >> 16) & 0o170_000 == 0o120_000
+}
+
+pub(super) fn read(container: Container, scratch: &Arc<Scratch>) -> Result<(Vec<Entry>, Contents), Error> {
+    let archive = Archive::read(&mut container.cursor(0), &Password::empty()).map_err(failure)?;
+    let (mut entries, mut places, mut filled) = (Vec::new(), Vec::new(), vec![0u64; archive.blocks.len()]);
+    for (index, (file, block)) in archive.files.iter().zip(&archive.stream_map.file_block_index).enumerate() {
+        places.push(block.filter(|_| file.has_stream).and_then(|block| {
+            let filled = filled.get_mut(block)?;
+            let start = std::mem::replace(filled, filled.saturating_add(file.size));
+            Some((block, start..*filled))
+        }));
+        if !file.is_directory && !file.is_anti_item && !is_link(file.windows_attributes) {
+            entries.push(Entry::new(&file.name.replace('\\', "/"), file.size, index as u64));
+        }
+    }
+    let (archive, scratch) = (Arc::new(archive), Arc::clone(scratch));
+    Ok((
+        entries,
+        Contents::SevenZip(Arc::new(SevenZip { container, archive, places, scratch, blocks: Memo::default() })),
+    ))
+}
+
+impl SevenZip {
+    pub(super) fn open(&self, entry: &Entry) -> Result<Reader, Error> {
+        Ok(match &self.places[entry.locator as usize] {
+            Some((block, range)) => self.block(*block)?.read_copy(range.clone()),
+            None => Box::new(io::empty()),
+        })
+    }
+
+    fn block(&self, block: usize) -> Result<Spool, Error> {
+        self.blocks.get_or_make(&block, || {
+            let (archive, mut cursor) = (Arc::clone(&self.archive), self.container.cursor(self.packed_end(block)));
+            Spool::start(&self.scratch, self.container.name(), move |feed| {
+                // With more threads, the library holds whole runs of LZMA2 in memory, which can be gigabytes.
+                let password = Password::empty();
+                let decoder = BlockDecoder::new(1, block, &archive, &password, &mut cursor);
+                decoder
+                    .for_each_entries(&mut |_, member| Ok(feed.copy(member).map(|()| true)?))
+                    .map(drop)
+                    .map_err(failure)
+            })
+        })
+    }
+
+    /// Where the block's packed bytes end in the container.
+    fn packed_end(&self, block: usize) -> u64 {
+        let map = &self.archive.stream_map;
+        let next = map.block_first_pack_stream_index().get(block + 1).and_then(|&at| map.pack_stream_offsets().get(at));
+        next.map_or(u64::MAX, |offset| offset.saturating_add(self.archive.pack_pos()).saturating_add(SIGNATURE_SIZE))
+    }
+}
+
+/// A block, and how far to decode it.
+type Job = (Arc<SevenZip>, usize, u64);
+
+/// Threads that decode blocks before their readers come. They stop when this is dropped.
+pub(crate) struct DecodingAhead {
+    _jobs: Arc<Mutex<VecDeque<Job>>>,
+}
+
+impl DecodingAhead {
+    /// Takes members by their archive and locator.
+    pub(super) fn start(members: impl Iterator<Item = (Arc<SevenZip>, u64)>) -> DecodingAhead {
+        let mut jobs = VecDeque::<Job>::new();
+        for (archive, locator) in members {
+            let Some((block, range)) = archive.places[locator as usize].clone() else { continue };
+            match jobs.back_mut() {
+                Some(last) if Arc::ptr_eq(&last.0, &archive) && last.1 == block => last.2 = last.2.max(range.end),
+                _ => jobs.push_back((archive, block, range.end)),
+            }
+        }
+        let threads = if jobs.is_empty() { 0 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let threads = threads.min(jobs.len());
+        let jobs = Arc::new(Mutex::new(jobs));
+        for _ in 0..threads {
+            let jobs = Arc::downgrade(&jobs);
+            // Whatever fails here fails again for the reader, who reports it.
+            let _ = sync::spawn("7z", move || drop(work(&jobs)));
+        }
+        DecodingAhead { _jobs: jobs }
+    }
+}
+
+fn work(jobs: &Weak<Mutex<VecDeque<Job>>>) -> Result<(), Error> {
+    while let Some((archive, block, end)) = jobs.upgrade().and_then(|jobs| lock(&jobs).pop_front()) {
+        let (spool, mut filled) = (archive.block(block)?, 0);
+        while filled < end && jobs.strong_count() > 0 {
+            match spool.fill_past(filled)? {
+                now if now > filled => filled = now,
+                _ => break,
+            }
+        }
+    }
+    Ok(())
+}
