@@ -56,6 +56,11 @@ impl Cells {
         self.fields.iter().map(|field| printable(field.name()))
     }
 
+    /// What goes above the labels.
+    pub fn heading(&self) -> String {
+        self.names().collect::<Vec<_>>().join(" · ")
+    }
+
     /// The row as the name of a bar, a series or a session. Never blank.
     pub fn label(&self, row: usize) -> Cow<'_, str> {
         fn part(column: &Texts, row: usize) -> &str {

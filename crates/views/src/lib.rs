@@ -23,11 +23,18 @@
 //! ```
 
 mod answer;
+mod caption;
 mod cells;
 mod numbers;
+mod page;
+mod palette;
+mod picture;
 mod terminal;
 mod text;
+mod ticks;
 mod timeline;
+mod varint;
+mod world;
 
 use std::io::{BufWriter, Write};
 
@@ -35,6 +42,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, SchemaRef};
 
 use crate::answer::Answer;
+pub use crate::caption::Caption;
 pub use crate::text::printable;
 
 /// What the batches mean. `keys` is the number of leading key columns, which may be of any type and hold nulls.
@@ -60,17 +68,6 @@ pub struct Period {
     pub start: i64,
     /// A period without input is drawn as a gap, not as zero.
     pub has_input: bool,
-}
-
-/// What a page or a picture says of its own making.
-#[derive(Clone, Debug, Default)]
-pub struct Caption {
-    pub title: String,
-    pub inputs: Vec<String>,
-    /// Each option with its value: `--by title`.
-    pub options: Vec<String>,
-    /// What a reader should know: `1,204 rows had no point`.
-    pub notes: Vec<String>,
 }
 
 /// Where a table is printed.
@@ -135,7 +132,8 @@ impl Drawing {
         let mut out = BufWriter::with_capacity(1 << 16, out);
         match self.medium {
             Medium::Terminal(terminal) => terminal::write(self.answer, periods, terminal, &mut out)?,
-            Medium::Html | Medium::Png => return Err(Error::Mismatch(caption.title.clone())),
+            Medium::Html => page::write(self.answer, periods, caption, &mut out)?,
+            Medium::Png => picture::write(self.answer, periods, caption, &mut out)?,
         }
         Ok(out.flush()?)
     }

@@ -3,7 +3,7 @@
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
-use super::{Room, mismatch};
+use super::{Room, kept_keys, mismatch};
 use crate::cells::Cells;
 use crate::numbers::Numbers;
 use crate::{Error, printable};
@@ -44,6 +44,11 @@ impl Counts {
             }
         }
         Ok(())
+    }
+
+    /// `300 keys`, or `the first 30 of 300 keys`.
+    pub fn summary(&self) -> String {
+        if self.keys.fields.is_empty() { String::new() } else { kept_keys(self.keys.len(), self.seen) }
     }
 
     /// The index of the measure that bars stand for: the one that the rows are ordered by.

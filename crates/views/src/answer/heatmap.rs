@@ -1,15 +1,17 @@
 //! The cells of a map, in frames, and the part of the world that they cover.
 
+use std::f64::consts::PI;
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use super::{at_most, mismatch};
-use crate::numbers::counted;
+use crate::numbers::{counted, number};
 use crate::timeline::{Clock, Timeline, integers};
 use crate::{Error, Medium, Period};
 
+const EQUATOR_METRES: f64 = 40_075_017.0;
 const MOST_CELLS: usize = 2_000_000;
 const PAGE_FRAMES: usize = 20_000;
 const PICTURE_FRAMES: usize = 750;
@@ -111,13 +113,31 @@ impl Heatmap {
         2f64.powi(self.zoom.into())
     }
 
-    /// `1,204 events at zoom 8`, and the periods if there are any.
-    pub fn summary(&self) -> String {
-        let events = counted(events(&self.cells) as usize, "event");
-        match &self.timeline {
-            Some(timeline) => format!("{events} in cells of zoom {}, {}", self.zoom, timeline.span()),
-            None => format!("{events} in {} of zoom {}", counted(self.cells.len(), "cell"), self.zoom),
+    /// How many events, how large a cell is, where on earth a close view lies, and the periods.
+    pub fn summary(&self, view: Bounds) -> String {
+        if self.cells.is_empty() {
+            return "no events".into();
         }
+        let latitude = (PI * (1.0 - view.top - view.bottom)).sinh().atan();
+        let longitude = (180.0 * (view.left + view.right)).rem_euclid(360.0) - 180.0;
+        let is_close = view.right - view.left < 0.05;
+        let metres = EQUATOR_METRES / self.side() * if is_close { latitude.cos() } else { 1.0 };
+        let rounded = |value: f64| number(format!("{value:.1e}").parse().unwrap_or(value));
+        let width = if metres < 1000.0 { rounded(metres) + " m" } else { rounded(metres / 1000.0) + " km" };
+        let degrees = |angle: f64, sides: [char; 2]| format!("{:.2}° {}", angle.abs(), sides[usize::from(angle < 0.0)]);
+        let place = match is_close {
+            true => {
+                format!("around {}, {}", degrees(latitude.to_degrees(), ['N', 'S']), degrees(longitude, ['E', 'W']))
+            }
+            false => "at the equator".into(),
+        };
+        let periods = self.timeline.as_ref().map_or(String::new(), |timeline| format!("; {}", timeline.span()));
+        format!("{} in cells {width} wide {place}{periods}", counted(events(&self.cells) as usize, "event"))
+    }
+
+    /// How long a frame is shown: about twelve seconds for all of them, at a pace that can be followed.
+    pub fn frame_millis(&self) -> u16 {
+        (12_000 / self.frames()).clamp(60, 600) as u16
     }
 
     /// What a frame is called.
@@ -176,4 +196,27 @@ fn extent(places: &[(u64, u64)], strays: u64) -> Range<f64> {
         kept.next().map_or(0.0, |&(place, _)| place as f64)
     };
     edge(&mut places.iter())..edge(&mut places.iter().rev()) + 1.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The columns of cells that the first view of a map spans.
+    fn columns(zoom: u8, cells: &[(u32, u64)]) -> Range<f64> {
+        let cells = cells.iter().map(|&(x, count)| Cell { x, y: 100, count, frame: 0 }).collect();
+        let map = Heatmap { zoom, cells, timeline: None };
+        (map.bounds().left * map.side()).round()..(map.bounds().right * map.side()).round()
+    }
+
+    #[test]
+    fn cells_on_both_sides_of_the_date_line_share_one_close_view() {
+        assert_eq!(columns(10, &[(1000, 1), (25, 1)]), 998.0..1052.0);
+    }
+
+    #[test]
+    fn a_stray_does_not_shrink_a_city_but_a_second_city_counts() {
+        assert_eq!(columns(16, &[(5000, 900), (5099, 900), (20_000, 1)]), 4996.0..5104.0);
+        assert!(columns(16, &[(5000, 900), (5099, 900), (20_000, 90)]).contains(&20_000.0));
+    }
 }

@@ -48,6 +48,7 @@ impl Unit {
     }
 }
 
+#[derive(serde::Serialize)]
 pub(crate) struct Bar {
     pub label: String,
     pub count: u64,

@@ -10,6 +10,7 @@ pub(crate) mod trend;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
+use crate::numbers::counted;
 use crate::{Error, Medium, Shape, Terminal};
 
 const TERMINAL_ROWS: usize = 100;
@@ -94,8 +95,13 @@ impl Answer {
     }
 }
 
-pub(crate) fn at_most(found: usize, limit: usize, what: &'static str, advice: &'static str) -> Result<(), Error> {
+fn at_most(found: usize, limit: usize, what: &'static str, advice: &'static str) -> Result<(), Error> {
     if found > limit { Err(Error::TooLarge { limit, what, advice }) } else { Ok(()) }
+}
+
+fn kept_keys(kept: usize, seen: usize) -> String {
+    let keys = counted(seen, "key");
+    if kept == seen { keys } else { format!("the top {kept} of {keys}") }
 }
 
 fn mismatch(expected: &str) -> Error {

@@ -57,6 +57,7 @@ pub(crate) struct Event {
 }
 
 /// A titled set of bars.
+#[derive(serde::Serialize)]
 pub(crate) struct Panel {
     pub title: &'static str,
     pub bars: Vec<Bar>,

@@ -6,13 +6,14 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_ord::ord::make_comparator;
 use arrow_schema::{Schema, SortOptions};
 
-use super::{Room, at_most, mismatch};
+use super::{Room, at_most, kept_keys, mismatch};
 use crate::cells::Cells;
 use crate::numbers::Numbers;
 use crate::timeline::{Clock, Timeline, integers};
 use crate::{Error, Period, printable};
 
 const MOST_POINTS: usize = 10_000_000;
+const MOST_PERIODS: usize = 100_000;
 
 /// A trend whose periods are not known yet.
 pub(crate) struct TrendRows {
@@ -110,6 +111,18 @@ impl Trend {
     /// The number of series that were kept.
     pub fn len(&self) -> usize {
         self.series.firsts.len()
+    }
+
+    /// Fails if a chart could not hold every period.
+    pub fn for_chart(self) -> Result<Trend, Error> {
+        at_most(self.timeline.len(), MOST_PERIODS, "periods", "take longer ones with --every").map(|()| self)
+    }
+
+    /// `views of 300 keys, 2013-06-01 to 2013-06-30 (UTC)`.
+    pub fn summary(&self) -> String {
+        let Series { keys, measure, seen, .. } = &self.series;
+        let keys = if keys.fields.is_empty() { String::new() } else { format!(" of {}", kept_keys(self.len(), *seen)) };
+        format!("{measure}{keys}, {}", self.timeline.span())
     }
 
     pub fn points(&self, series: usize) -> Range<usize> {
