@@ -22,6 +22,8 @@ pub struct Chunk {
     pub(crate) layout: Option<Arc<Layout>>,
     /// Where the chunk starts in the file's text.
     pub offset: u64,
+    /// In a file's first chunk, how many lines of text above the header were passed over.
+    pub title_lines: usize,
     /// How many lines of the file, or of the piece, come before it.
     pub(crate) lines_before: u64,
     /// The broken record after this chunk, if the file is cut off there.
@@ -97,11 +99,6 @@ impl Chunks {
         self.is_plain && !matches!(self.layout.0, Body::Delimited(_))
     }
 
-    /// How many lines of text above the header were passed over.
-    pub fn title_lines(&self) -> usize {
-        self.title_lines
-    }
-
     /// How many lines have been read.
     pub fn lines(&self) -> u64 {
         self.lines
@@ -112,6 +109,7 @@ impl Chunks {
     }
 
     /// Fills `chunk` with about `size` bytes, or with one longer record. Returns false at the end.
+    /// A file with a header and no rows still gives a chunk, which carries its layout.
     pub fn read(&mut self, chunk: &mut Chunk, size: usize) -> Result<bool, Error> {
         if self.is_finished() {
             return Ok(false);
@@ -158,9 +156,10 @@ impl Chunks {
         self.stream.head.splice(..0, rest.iter().copied());
         (chunk.len, chunk.offset, chunk.lines_before) = (whole, self.offset, self.lines);
         (chunk.layout, chunk.marks_undecodable) = (Some(self.layout.clone()), self.marks_undecodable);
+        chunk.title_lines = std::mem::take(&mut self.title_lines);
         self.offset += whole as u64;
         self.lines += memchr_iter(self.layout.line_mark(), chunk.text()).count() as u64;
-        Ok(whole > 0 || chunk.cut_off.is_some())
+        Ok(true)
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -86,6 +86,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(shape: &Shape, need: Need, stated_order: Option<DateOrder>) -> Rule {
+        let need = shape.stated.map_or(need, Need::Stated);
         let mut rule = Rule { kind: Kind::Json, seen: shape.traits, need, stated_order };
         let alone = |container: Traits| need < Need::Number && shape.traits == container && !shape.overflowed;
         let inner = |shape: &Shape| Rule::new(shape, Need::Copy, stated_order);
@@ -173,7 +174,8 @@ impl Rule {
         self.kind == Kind::Text && (is_settled || self.need == Need::Stated(Type::Text))
     }
 
-    pub(crate) fn order(&self) -> Option<DateOrder> {
+    /// How ambiguous dates are read: as the user said, or as other dates in the column show.
+    pub fn order(&self) -> Option<DateOrder> {
         self.order_from(self.seen)
     }
 

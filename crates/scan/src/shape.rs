@@ -3,8 +3,8 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::MAX_COLUMNS;
 use crate::value::Traits;
+use crate::{MAX_COLUMNS, Type};
 
 /// A nested object with more distinct keys than this is a map, and is kept as JSON text.
 pub(crate) const MAX_NESTED_FIELDS: usize = 1000;
@@ -19,7 +19,7 @@ pub(crate) type Position = (usize, u64);
 pub struct Shape {
     pub(crate) traits: Traits,
     /// How many values there were, and how many of them were dates or times.
-    values: u64,
+    pub(crate) values: u64,
     moments: u64,
     /// `None` for a field that is only being looked for.
     pub(crate) first_seen: Option<Position>,
@@ -29,6 +29,7 @@ pub struct Shape {
     pub(crate) overflowed: bool,
     /// Further keys are of no interest.
     pub(crate) sealed: bool,
+    pub(crate) stated: Option<Type>,
 }
 
 impl Shape {
@@ -49,6 +50,11 @@ impl Shape {
         shape
     }
 
+    /// Fixes the type of the field at `path`, whatever its values and however it is used.
+    pub fn state(&mut self, path: &[String], stated: Type) {
+        self.make(path).stated = Some(stated);
+    }
+
     fn make(&mut self, path: &[String]) -> &mut Shape {
         path.iter().fold(self, |shape, name| shape.fields.entry(name.clone()).or_default())
     }
@@ -66,6 +72,11 @@ impl Shape {
     /// The field at `path`, if it was seen.
     pub fn get(&self, path: &[String]) -> Option<&Shape> {
         path.iter().try_fold(self, |shape, name| shape.fields.get(name).filter(|field| field.first_seen.is_some()))
+    }
+
+    /// At the root, how many sound records were seen. One that two surveys saw counts twice.
+    pub fn records(&self) -> u64 {
+        self.values
     }
 
     /// Whether most values are written as dates or times.

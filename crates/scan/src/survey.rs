@@ -50,18 +50,17 @@ impl Survey {
         Ok(())
     }
 
-    /// Returns how many sound records the chunk has.
-    pub fn add(&mut self, chunk: &Chunk, file: usize) -> Result<u64, Error> {
-        let Some(text) = Text::new(chunk) else { return Ok(0) };
+    pub fn add(&mut self, chunk: &Chunk, file: usize) -> Result<(), Error> {
+        let Some(text) = Text::new(chunk) else { return Ok(()) };
         self.add_layout(text.layout, file)?;
-        let Some(Current { columns, splitter, .. }) = &mut self.current else { return Ok(0) };
+        let Some(Current { columns, splitter, .. }) = &mut self.current else { return Ok(()) };
         splitter.start(&text.bytes);
-        let (mut has_more, mut records, mut open) = (true, 0, 0);
+        let (mut has_more, mut open) = (true, 0);
         while has_more {
             self.rows.reset(columns.len(), 0);
             has_more = splitter.fill(&text.bytes, &mut self.rows)?;
             let valid = text.valid_rows(&mut self.rows);
-            records += valid.len() as u64;
+            self.shape.values += valid.len() as u64;
             let Syntax::Bare(mark) = text.layout.syntax() else {
                 let walk = Walk { text: &text.bytes, tape: splitter.tape() };
                 for row in valid {
@@ -78,7 +77,7 @@ impl Survey {
                 }
             }
         }
-        Ok(records)
+        Ok(())
     }
 
     pub fn finish(self) -> Shape {

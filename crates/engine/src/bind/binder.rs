@@ -1,0 +1,312 @@
+//! Resolves names in SQL expressions, and rewrites each to the column that serves its use.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use datafusion::logical_expr::{Expr as Logical, LogicalPlanBuilder};
+use datafusion::sql::sqlparser::ast::{
+    AccessExpr, BinaryOperator, Expr, ExprWithAlias, Ident, Query, Subscript, Value, VisitMut, VisitorMut, visit_expressions,
+};
+use headrig_scan::Need;
+
+use super::relation::{Relation, Target};
+use super::{Planning, parse};
+use crate::input::Source;
+use crate::{Error, Result};
+
+/// The quote of an identifier that is already bound. The parser never produces it.
+const BOUND: char = '[';
+
+pub(super) fn bound(name: impl Into<String>) -> Ident {
+    Ident::with_quote(BOUND, name)
+}
+
+/// The tables of one `SELECT`.
+#[derive(Default)]
+pub(super) struct Scope {
+    /// Each by its alias: a relation, or `None` for a subquery and the like.
+    pub tables: Vec<(String, Option<usize>)>,
+    /// Names that the select list defines, and whether they hide columns in the clause at hand.
+    pub aliases: Vec<String>,
+    pub prefers_aliases: bool,
+    /// The columns that rows are grouped by. Outside aggregates these must be read in one way only.
+    pub keys: Vec<(usize, Target)>,
+    pub aggregate_depth: usize,
+}
+
+/// A name that was found in one relation.
+#[derive(Clone)]
+pub(super) struct Found {
+    pub relation: usize,
+    pub target: Target,
+    qualifier: Option<String>,
+    /// As it was typed, without its table.
+    pub typed: String,
+}
+
+pub(super) struct Binder<'a> {
+    pub planning: &'a Planning<'a>,
+    pub relations: Vec<Relation<'a>>,
+    /// The `--where` conditions of each relation.
+    conditions: Vec<Vec<Expr>>,
+    pub scopes: Vec<Scope>,
+    pub common_tables: Vec<String>,
+    /// What is needed of names that come from subqueries, and what the aliases among them stand for.
+    passed_needs: Vec<(String, Need)>,
+    pub alias_origins: HashMap<String, Option<(usize, String)>>,
+    /// The first name that was not found. DataFusion may yet know it, so this is an error only if planning fails.
+    pub unknown: Option<Error>,
+    /// How deep the traversal is inside a query that has already been bound.
+    pub muted: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(planning: &'a Planning<'a>) -> Binder<'a> {
+        let (relations, conditions, scopes, common_tables, passed_needs, alias_origins) = Default::default();
+        Binder { planning, relations, conditions, scopes, common_tables, passed_needs, alias_origins, unknown: None, muted: 0 }
+    }
+
+    /// Adds a use of `source`, with the conditions that speak of it.
+    pub fn add_relation(&mut self, source: &'a Source) -> Result<usize> {
+        let index = self.relations.len();
+        self.relations.push(Relation::new(self.planning, source, index));
+        self.conditions.push(Vec::new());
+        let alone = Scope { tables: vec![(source.name.clone().unwrap_or_default(), Some(index))], ..Scope::default() };
+        let outer = std::mem::replace(&mut self.scopes, vec![alone]);
+        for condition in &self.planning.reading.conditions {
+            for mut part in conjuncts(parse::expression(condition)?) {
+                if !self.speaks_of_another_input(&part, index) {
+                    self.bind(&mut part, Need::Value)?;
+                    self.conditions[index].push(part);
+                }
+            }
+        }
+        self.scopes = outer;
+        Ok(index)
+    }
+
+    fn speaks_of_another_input(&self, condition: &Expr, relation: usize) -> bool {
+        let relation = &self.relations[relation];
+        let is_other = |name: &str| self.planning.sources.iter().any(|other| other.id != relation.source.id && other.name.as_deref() == Some(name));
+        let search = visit_expressions(condition, |expr| match parts(expr) {
+            Some(parts) if parts.len() > 1 && is_other(&parts[0]) && relation.find(&parts.join(".")).is_none() => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        });
+        search.is_break()
+    }
+
+    /// The scan of a relation, and its conditions. Call this once all names are bound.
+    pub fn finish(&mut self, relation: usize, name: &str) -> Result<(LogicalPlanBuilder, Vec<Logical>)> {
+        for (name, need) in std::mem::take(&mut self.passed_needs) {
+            match self.alias_origins.get(&name) {
+                Some(Some((relation, column))) => self.relations[*relation].require(column, need),
+                Some(None) => {}
+                None => self.relations.iter_mut().for_each(|relation| relation.require(&name, need)),
+            }
+        }
+        let scan = self.relations[relation].scan(name)?;
+        let conditions = self.conditions[relation].iter().map(|condition| self.logical(condition.clone(), &scan));
+        conditions.collect::<Result<_>>().map(|conditions| (scan, conditions))
+    }
+
+    pub fn logical(&self, expr: Expr, scan: &LogicalPlanBuilder) -> Result<Logical> {
+        let planned = self.planning.state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, scan.schema());
+        planned.map_err(|error| self.explain(error.into()))
+    }
+
+    /// Planning failed: a name that we could not find is the likely cause.
+    pub fn explain(&self, error: Error) -> Error {
+        self.unknown.clone().unwrap_or(error)
+    }
+
+    /// What `expr` names, if it is a column of exactly one relation in reach.
+    pub fn find(&self, expr: &Expr) -> Option<Found> {
+        self.search(&parts(expr)?).ok().and_then(|mut found| found.pop().filter(|_| found.is_empty()))
+    }
+
+    /// All matches in the nearest scope that has any. `Err` holds the name if it may come from a subquery.
+    fn search(&self, parts: &[String]) -> Result<Vec<Found>, String> {
+        let look = |relation: usize, qualifier: Option<&String>, parts: &[String]| {
+            let typed = parts.join(".");
+            Some(Found { relation, target: self.relations[relation].find(&typed)?, qualifier: qualifier.cloned(), typed })
+        };
+        for scope in self.scopes.iter().rev() {
+            let is_alias = parts.len() == 1 && scope.aliases.contains(&parts[0]);
+            if is_alias && scope.prefers_aliases && scope.aggregate_depth == 0 {
+                return Err(parts[0].clone());
+            }
+            match scope.tables.iter().find(|(alias, _)| parts.len() > 1 && alias.eq_ignore_ascii_case(&parts[0])) {
+                Some((alias, Some(relation))) if let Some(found) = look(*relation, Some(alias), &parts[1..]) => return Ok(vec![found]),
+                Some((_, None)) => return Err(parts[1..].join(".")),
+                _ => {}
+            }
+            let found: Vec<Found> = scope.tables.iter().filter_map(|(_, relation)| look((*relation)?, None, parts)).collect();
+            if !found.is_empty() {
+                return Ok(found);
+            }
+            if is_alias || scope.tables.iter().any(|(_, relation)| relation.is_none()) {
+                return Err(parts.join("."));
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Binds every name in `expr`. If it is a name itself, that is what `need` applies to.
+    pub fn bind(&mut self, expr: &mut Expr, need: Need) -> Result<()> {
+        self.bind_name(expr, need);
+        self.bind_within(expr)
+    }
+
+    pub fn bind_within(&mut self, node: &mut impl VisitMut) -> Result<()> {
+        node.visit(self).break_value().map_or(Ok(()), Err)
+    }
+
+    /// Binds `expr` if it is a name that is computed with.
+    pub fn bind_name(&mut self, expr: &mut Expr, need: Need) {
+        let Some(parts) = parts(expr) else { return };
+        match self.search(&parts).as_deref() {
+            Ok([found]) => {
+                let is_key = |scope: &Scope| scope.aggregate_depth == 0 && scope.keys.contains(&(found.relation, found.target.clone()));
+                let relation = &mut self.relations[found.relation];
+                let name = match self.scopes.iter().any(is_key) {
+                    true => relation.shown(&found.target, Some(need)),
+                    false => relation.private(&found.target, need),
+                };
+                *expr = self.reference(found, name);
+            }
+            Ok([]) => self.miss(&parts),
+            // As in a join with USING, which makes them one column.
+            Ok(several) => several.iter().for_each(|found| drop(self.relations[found.relation].shown(&found.target, Some(need)))),
+            Err(name) => self.passed_needs.push((name.clone(), need)),
+        }
+        mark_bound(expr);
+    }
+
+    /// Binds `expr` if it is a name that is shown, and returns its column.
+    pub fn bind_shown(&mut self, expr: &mut Expr, need: Option<Need>) -> Option<(Found, String)> {
+        let Some(found) = self.find(expr) else {
+            self.bind_name(expr, need.unwrap_or(Need::Copy));
+            return None;
+        };
+        let name = self.relations[found.relation].shown(&found.target, need);
+        *expr = self.reference(&found, name.clone());
+        Some((found, name))
+    }
+
+    fn reference(&self, found: &Found, name: String) -> Expr {
+        match &found.qualifier {
+            Some(table) if self.scopes.len() > 1 || self.scopes[0].tables.len() > 1 => Expr::CompoundIdentifier(vec![bound(table), bound(name)]),
+            _ => Expr::Identifier(bound(name)),
+        }
+    }
+
+    fn miss(&mut self, parts: &[String]) {
+        let tables = self.scopes.iter().rev().flat_map(|scope| &scope.tables);
+        let tables: Vec<(&String, usize)> = tables.filter_map(|(alias, relation)| Some((alias, (*relation)?))).collect();
+        let errors: Vec<Error> = match tables.iter().find(|(alias, _)| parts.len() > 1 && **alias == parts[0]) {
+            Some(&(_, relation)) => vec![self.relations[relation].miss(&parts[1..].join("."))],
+            None => tables.iter().map(|&(_, relation)| self.relations[relation].miss(&parts.join("."))).collect(),
+        };
+        self.unknown = self.unknown.take().or(errors.into_iter().next());
+    }
+
+    /// In `a.b[1].c` the start is a name, and the words after the subscript are not.
+    fn bind_access(&mut self, root: &mut Expr, chain: &mut Vec<AccessExpr>) {
+        if let Some(mut parts) = parts(root) {
+            let keys: Vec<String> = chain.iter().map_while(key).collect();
+            chain.drain(..keys.len());
+            parts.extend(keys);
+            *root = Expr::CompoundIdentifier(parts.into_iter().map(|part| Ident::with_quote('"', part)).collect());
+            self.bind_name(root, Need::Copy);
+            if let Expr::CompoundIdentifier(idents) = root {
+                chain.splice(..0, idents.split_off(1).into_iter().map(|ident| AccessExpr::Dot(Expr::Identifier(ident))));
+                *root = Expr::Identifier(idents.remove(0));
+            }
+        }
+        for access in chain {
+            if let AccessExpr::Dot(field) = access {
+                mark_bound(field);
+            }
+        }
+    }
+}
+
+impl VisitorMut for Binder<'_> {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        let outcome = if self.muted == 0 { self.query(query) } else { Ok(()) };
+        self.muted += 1;
+        outcome.err().map_or(ControlFlow::Continue(()), ControlFlow::Break)
+    }
+
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
+        self.muted -= 1;
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if self.muted == 0 {
+            self.bind_name(expr, Need::Value);
+            match expr {
+                Expr::CompoundFieldAccess { root, access_chain } => self.bind_access(root, access_chain),
+                _ => self.bind_operands(expr),
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if self.muted == 0 {
+            self.leave(expr);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn mark_bound(expr: &mut Expr) {
+    match expr {
+        Expr::Identifier(ident) => ident.quote_style = Some(BOUND),
+        Expr::CompoundIdentifier(idents) => idents.iter_mut().for_each(|ident| ident.quote_style = Some(BOUND)),
+        Expr::Nested(inner) | Expr::CompoundFieldAccess { root: inner, .. } => mark_bound(inner),
+        _ => {}
+    }
+}
+
+fn key(access: &AccessExpr) -> Option<String> {
+    match access {
+        AccessExpr::Dot(Expr::Identifier(ident)) => Some(ident.value.clone()),
+        AccessExpr::Subscript(Subscript::Index { index }) => text_literal(index).map(str::to_owned),
+        _ => None,
+    }
+}
+
+pub(super) fn text_literal(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::Value(value) if let Value::SingleQuotedString(text) = &value.value => Some(text),
+        _ => None,
+    }
+}
+
+/// The parts of a name that is not yet bound: `a`, `t.a.b` or `a['b']`.
+pub(super) fn parts(expr: &Expr) -> Option<Vec<String>> {
+    let unbound = |ident: &Ident| (ident.quote_style != Some(BOUND)).then(|| ident.value.clone());
+    match expr {
+        Expr::Identifier(ident) => Some(vec![unbound(ident)?]),
+        Expr::CompoundIdentifier(idents) => idents.iter().map(unbound).collect(),
+        Expr::Nested(inner) => parts(inner),
+        Expr::CompoundFieldAccess { root, access_chain } => parts(root)?.into_iter().map(Some).chain(access_chain.iter().map(key)).collect(),
+        _ => None,
+    }
+}
+
+fn conjuncts(mut condition: Expr) -> Vec<Expr> {
+    let mut parts = Vec::new();
+    while let Expr::BinaryOp { left, op: BinaryOperator::And, right } = condition {
+        parts.push(*right);
+        condition = *left;
+    }
+    parts.push(condition);
+    parts.reverse();
+    parts
+}

@@ -1,0 +1,298 @@
+//! Binds a whole SQL query: its tables, then each clause in the order in which SQL evaluates them.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::catalog::view::ViewTable;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{
+    self, CastKind, ExactNumberInfo, ExcludeSelectItem, Expr, GroupByExpr, JoinConstraint, JoinOperator, ObjectName, OrderBy,
+    OrderByKind, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor, TableWithJoins, Value,
+};
+use headrig_scan::Need;
+use headrig_stores::redact;
+
+use super::binder::{Binder, Found, Scope, bound, parts};
+use super::{Planning, parse};
+use crate::input::Source;
+use crate::{Error, Result};
+
+pub(crate) async fn plan_query(planning: &Planning<'_>, sql: &str) -> Result<LogicalPlan> {
+    let (mut binder, mut statement) = (Binder::new(planning), parse::statement(sql)?);
+    binder.bind_within(&mut statement)?;
+    let context = SessionContext::new_with_state(planning.state.clone());
+    for relation in 0..binder.relations.len() {
+        let (mut rows, conditions) = binder.finish(relation, &table_name(relation))?;
+        if let Some(condition) = conjunction(conditions) {
+            rows = rows.filter(condition)?;
+        }
+        context.register_table(table_name(relation), Arc::new(ViewTable::new(rows.build()?, None)))?;
+    }
+    let plan = context.state().statement_to_plan(Statement::Statement(Box::new(statement))).await;
+    plan.map_err(|error| binder.explain(error.into()))
+}
+
+fn table_name(relation: usize) -> String {
+    format!("headrig_input_{relation}")
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn query(&mut self, query: &mut Query) -> Result<()> {
+        let known = self.common_tables.len();
+        // Columns that a subquery passes on keep their types, whatever the output is.
+        self.scopes.push(Scope::default());
+        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+        for table in query.with.iter_mut().flat_map(|with| &mut with.cte_tables) {
+            self.common_tables.extend(is_recursive.then(|| table.alias.name.value.clone()));
+            self.query(&mut table.query)?;
+            self.common_tables.push(table.alias.name.value.clone());
+        }
+        self.scopes.pop();
+        match &mut *query.body {
+            SetExpr::Select(select) => self.select(select, query.order_by.as_mut())?,
+            body => {
+                self.scopes.push(Scope::default());
+                self.set(body)?;
+                self.scopes.push(Scope { tables: vec![(String::new(), None)], ..Scope::default() });
+                self.bind_within(&mut query.order_by)?;
+                self.scopes.truncate(self.scopes.len() - 2);
+            }
+        }
+        self.common_tables.truncate(known);
+        Ok(())
+    }
+
+    fn set(&mut self, body: &mut SetExpr) -> Result<()> {
+        match body {
+            SetExpr::Select(select) => self.select(select, None),
+            SetExpr::SetOperation { left, right, .. } => self.set(left).and_then(|()| self.set(right)),
+            SetExpr::Query(query) => self.query(query),
+            SetExpr::Values(_) => Ok(()),
+            _ => Err(Error::usage("only SELECT and VALUES can be run")),
+        }
+    }
+
+    fn scope(&mut self) -> &mut Scope {
+        self.scopes.last_mut().expect("a select pushes its scope first")
+    }
+
+    fn select(&mut self, select: &mut Select, order: Option<&mut OrderBy>) -> Result<()> {
+        if select.into.is_some() {
+            return Err(Error::usage("SELECT INTO cannot be run").hint("name the output with -o"));
+        }
+        self.scopes.push(Scope::default());
+        select.from.iter_mut().try_for_each(|table| self.joins(table))?;
+        self.bind_within(&mut select.selection)?;
+
+        if select.projection.is_empty() {
+            select.projection.push(SelectItem::Wildcard(Default::default()));
+        }
+        let typed = select.projection.clone();
+        self.scope().aliases = typed.iter().filter_map(|item| alias_of(item).map(str::to_owned)).collect();
+        let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
+        let is_grouped = is_distinct || !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+        if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
+            let keys = keys.iter_mut().flat_map(|key| match key {
+                Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets) => sets.iter_mut().flatten().collect(),
+                key => vec![key],
+            });
+            keys.for_each(|key| drop(self.bind_key(key)));
+        }
+        select.projection.iter_mut().try_for_each(|item| self.show(item, is_grouped))?;
+        self.bind_within(&mut select.projection)?;
+        self.bind_within(&mut select.group_by)?;
+        self.bind_within(&mut select.distinct)?;
+        self.bind_within(&mut select.named_window)?;
+
+        self.scope().prefers_aliases = true;
+        self.bind_within(&mut select.having)?;
+        self.bind_within(&mut select.qualify)?;
+        if let Some(order) = order {
+            if !is_distinct {
+                self.sort_numbers_as_numbers(order, &typed);
+            }
+            self.bind_within(order)?;
+        }
+        select.projection.iter_mut().for_each(|item| self.hide(item));
+        self.scopes.pop();
+        Ok(())
+    }
+
+    fn joins(&mut self, table: &mut TableWithJoins) -> Result<()> {
+        self.table(&mut table.relation)?;
+        for join in &mut table.joins {
+            self.table(&mut join.relation)?;
+            use JoinOperator as J;
+            if let J::Join(on) | J::Inner(on) | J::Left(on) | J::LeftOuter(on) | J::Right(on) | J::RightOuter(on) | J::FullOuter(on)
+            | J::LeftSemi(on) | J::RightSemi(on) | J::LeftAnti(on) | J::RightAnti(on) = &join.join_operator
+            {
+                match on {
+                    JoinConstraint::Using(names) => names.iter().for_each(|name| self.join_on(name)),
+                    JoinConstraint::Natural => self.in_scope().into_iter().try_for_each(|index| self.relations[index].show_all().map(drop))?,
+                    _ => {}
+                }
+            }
+            self.bind_within(&mut join.join_operator)?;
+        }
+        Ok(())
+    }
+
+    /// If the column is text on one side it must be on all, or `007` would be cast and meet `7`.
+    fn join_on(&mut self, name: &ObjectName) {
+        let name = name.0.last().and_then(|part| part.as_ident()).map_or("", |ident| &ident.value);
+        let sides: Vec<_> = self.in_scope().into_iter().filter_map(|index| Some((index, self.relations[index].find(name)?))).collect();
+        let is_text = sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Written).is_string());
+        for (index, target) in sides {
+            self.relations[index].join_on(&target, is_text);
+        }
+    }
+
+    fn table(&mut self, table: &mut TableFactor) -> Result<()> {
+        let alias_or = |alias: &Option<TableAlias>, name: &str| alias.as_ref().map_or(name, |alias| &alias.name.value).to_owned();
+        let entry = match table {
+            TableFactor::NestedJoin { table_with_joins, .. } => return self.joins(table_with_joins),
+            TableFactor::Table { name, alias, args: None, .. } => {
+                let path = parse::quoted_path(name);
+                let typed = path.map_or_else(|| name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect::<Vec<_>>().join("."), str::to_owned);
+                let label = alias_or(alias, &redact(&typed));
+                if path.is_none() && self.common_tables.contains(&typed) {
+                    (label, None)
+                } else {
+                    let relation = self.add_relation(self.source_named(&typed)?)?;
+                    if self.scopes.len() > 1 {
+                        self.relations[relation].copying = Need::Copy;
+                    }
+                    *name = ObjectName::from(vec![bound(table_name(relation))]);
+                    alias.get_or_insert_with(|| TableAlias { explicit: true, name: bound(&label), columns: Vec::new(), at: None });
+                    (label, Some(relation))
+                }
+            }
+            TableFactor::Table { alias, .. } | TableFactor::Derived { alias, .. } | TableFactor::UNNEST { alias, .. } => {
+                let label = alias_or(alias, "");
+                self.bind_within(table)?;
+                (label, None)
+            }
+            _ => self.bind_within(table).map(|()| (String::new(), None))?,
+        };
+        self.scope().tables.push(entry);
+        Ok(())
+    }
+
+    fn in_scope(&mut self) -> Vec<usize> {
+        self.scope().tables.iter().filter_map(|(_, relation)| *relation).collect()
+    }
+
+    /// The relations that a wildcard covers, and its options.
+    fn wildcard<'i>(&mut self, item: &'i mut SelectItem) -> Option<(Vec<usize>, &'i mut ast::WildcardAdditionalOptions)> {
+        match item {
+            SelectItem::Wildcard(options) => Some((self.in_scope(), options)),
+            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
+                let name = name.0.last()?.as_ident()?;
+                Some((self.scope().tables.iter().filter_map(|(alias, relation)| relation.filter(|_| *alias == name.value)).collect(), options))
+            }
+            _ => None,
+        }
+    }
+
+    fn bind_key(&mut self, key: &mut Expr) -> Option<(Found, String)> {
+        let (found, column) = self.bind_shown(key, Some(Need::Written))?;
+        self.scope().keys.push((found.relation, found.target.clone()));
+        Some((found, column))
+    }
+
+    /// Binds an item of the select list if it is a column, and names it as it was typed.
+    fn show(&mut self, item: &mut SelectItem, is_grouped: bool) -> Result<()> {
+        if let Some((relations, _)) = self.wildcard(item) {
+            return relations.into_iter().try_for_each(|index| self.relations[index].show_all().map(drop));
+        }
+        let alias = alias_of(item).map(str::to_owned);
+        let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else { return Ok(()) };
+        let (mut label, typed) = (Some(expr.to_string()), parts(expr));
+        let column = if is_grouped { self.bind_key(expr) } else { self.bind_shown(expr, None) };
+        match &column {
+            Some((found, name)) if found.typed == *name => label = None,
+            Some((found, _)) if self.scope().tables.len() == 1 => label = Some(found.typed.clone()),
+            _ if let Some(parts) = typed => label = (parts.len() > 2 || column.is_some()).then(|| parts.join(".")),
+            _ => {}
+        }
+        if let Some(name) = alias.clone().or(label.clone()) {
+            self.alias_origins.insert(name, column.map(|(found, column)| (found.relation, column)));
+        }
+        if let (None, Some(label)) = (alias, label) {
+            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias: bound(label) };
+        }
+        Ok(())
+    }
+
+    /// Keeps the columns that serve nested fields and computations out of a wildcard.
+    fn hide(&mut self, item: &mut SelectItem) {
+        let Some((relations, options)) = self.wildcard(item) else { return };
+        let mut names = match options.opt_exclude.take() {
+            Some(ExcludeSelectItem::Single(name)) => vec![name],
+            Some(ExcludeSelectItem::Multiple(names)) => names,
+            None => Vec::new(),
+        };
+        let hidden = relations.into_iter().flat_map(|index| self.relations[index].hidden());
+        names.extend(hidden.map(|name| ObjectName::from(vec![bound(name)])));
+        options.opt_exclude = (!names.is_empty()).then_some(ExcludeSelectItem::Multiple(names));
+    }
+
+    /// `10.00` is shown as it is written, yet sorts after `2.50`, also when named by its alias or its place.
+    fn sort_numbers_as_numbers(&mut self, order: &mut OrderBy, typed: &[SelectItem]) {
+        let has_wildcard = typed.iter().any(|item| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)));
+        let by_place = |binder: &mut Self| binder.in_scope().into_iter().for_each(|index| binder.relations[index].copying = Need::Value);
+        let OrderByKind::Expressions(keys) = &mut order.kind else { return by_place(self) };
+        for mut key in std::mem::take(keys) {
+            let item = match &key.expr {
+                Expr::Value(value) if let Value::Number(place, _) = &value.value => {
+                    has_wildcard.then(|| by_place(self));
+                    place.parse::<usize>().ok().and_then(|place| typed.get(place.checked_sub(1)?)).filter(|_| !has_wildcard)
+                }
+                Expr::Identifier(name) => typed.iter().find(|item| alias_of(item) == Some(&name.value)),
+                _ => None,
+            };
+            let mut subject = match item {
+                Some(SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) => expr.clone(),
+                _ => key.expr.clone(),
+            };
+            self.scope().prefers_aliases = false;
+            if let Some(found) = self.find(&subject) {
+                let [written, value] = [Need::Written, Need::Value].map(|need| self.relations[found.relation].data_type(&found.target, need));
+                if written == DataType::Utf8 && value.is_numeric() {
+                    self.bind_name(&mut subject, Need::Value);
+                    let data_type = ast::DataType::Double(ExactNumberInfo::None);
+                    let number = Expr::Cast { kind: CastKind::TryCast, expr: Box::new(subject), data_type, array: false, format: None };
+                    keys.push(ast::OrderByExpr { expr: number, ..key.clone() });
+                }
+                if item.is_none() {
+                    self.bind_shown(&mut key.expr, None);
+                }
+            }
+            self.scope().prefers_aliases = true;
+            // An alias is sorted as it is shown, which must not change how that is read.
+            if let (Some(_), Expr::Identifier(name)) = (item, &mut key.expr) {
+                *name = bound(&name.value);
+            }
+            keys.push(key);
+        }
+    }
+
+    fn source_named(&self, name: &str) -> Result<&'a Source> {
+        let sources = self.planning.sources;
+        let named = |is_same: fn(&str, &str) -> bool| sources.iter().find(|source| source.name.as_deref().is_some_and(|own| is_same(own, name)));
+        named(str::eq).or_else(|| named(str::eq_ignore_ascii_case)).ok_or_else(|| {
+            let name = redact(name);
+            Error::usage(format!("there is no table `{name}`")).hint(format!("pass {name}=INPUT after the query, or put a path in single quotes: FROM 'events.jsonl'"))
+        })
+    }
+}
+
+fn alias_of(item: &SelectItem) -> Option<&str> {
+    match item {
+        SelectItem::ExprWithAlias { alias, .. } => Some(&alias.value),
+        _ => None,
+    }
+}

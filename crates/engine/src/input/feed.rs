@@ -1,0 +1,266 @@
+//! Shares the reading of an input among threads.
+//!
+//! The input is a list of pieces: whole files, or byte ranges of large plain ones. A thread locks a piece, reads and
+//! unpacks one chunk, and parses that after unlocking. It keeps to a piece of its own while there are any, and then
+//! joins another's, so that with one gzip file one thread inflates while the others parse.
+//!
+//! A failure is reported only once everything before it has been read, so it is the first in the input on any run.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use headrig_scan::{Chunk, Chunks, Layout, Opened};
+use headrig_stores::Prefetch;
+use serde::{Deserialize, Serialize};
+
+use super::files::{Files, Purpose};
+use super::parquet::{RowGroup, RowGroups};
+use crate::context::Host;
+use crate::monitor::Stage;
+use crate::{Error, ErrorKind, Result, lock};
+
+/// With its tape and its cells, a chunk of this size stays in the second-level cache.
+const CHUNK: usize = 192 << 10;
+/// Files are split into pieces of about this size.
+const PIECE: u64 = 32 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// Chunks are taken in input order, and numbered so.
+    Input,
+    Any,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    file: usize,
+    /// `None` for the whole file.
+    part: Option<(Range<u64>, Arc<Layout>)>,
+}
+
+impl Piece {
+    pub fn whole_files(files: &Files) -> Vec<Piece> {
+        (0..files.objects.len()).map(|file| Piece { file, part: None }).collect()
+    }
+
+    /// Splits large files, where there are too few files to give each thread its own. Lines then count from each piece's start.
+    pub fn split_files(host: &Host, files: &Files) -> Vec<Piece> {
+        let split = |Piece { file, .. }| {
+            let object = &files.objects[file];
+            let size = object.size().filter(|&size| size >= 2 * PIECE && object.is_seekable())?;
+            let Ok(Opened::Text(chunks)) = files.open(host, file, CHUNK as u64, Purpose::Sample) else { return None };
+            let (count, layout) = (size / PIECE, chunks.layout());
+            let bound = |index: u64| if index == count { size } else { size / count * index };
+            let pieces = (0..count).map(|index| Piece { file, part: Some((bound(index)..bound(index + 1), layout.clone())) });
+            chunks.is_splittable().then(|| pieces.collect())
+        };
+        let whole = Piece::whole_files(files);
+        if whole.len() > 4 * host.threads {
+            return whole;
+        }
+        whole.into_iter().flat_map(|piece| split(piece.clone()).unwrap_or_else(|| vec![piece])).collect()
+    }
+}
+
+/// What a thread takes from the feed at once.
+pub(crate) enum Unit<'a> {
+    Text(&'a Chunk),
+    Parquet(RowGroup),
+}
+
+pub(crate) struct Feed {
+    pub host: Arc<Host>,
+    pub files: Arc<Files>,
+    pieces: Vec<Piece>,
+    order: Order,
+    tickets: AtomicU64,
+    state: Mutex<State>,
+    idle: Condvar,
+    _prefetch: Prefetch,
+}
+
+#[derive(Default)]
+struct State {
+    /// How many pieces have been started.
+    started: usize,
+    open: Vec<Arc<Slot>>,
+    /// How many threads are reading or parsing.
+    busy: usize,
+    /// The lines in each piece that has been read to its end.
+    lines: Vec<u64>,
+    /// The earliest failure so far, with its piece and ticket.
+    failure: Option<((usize, u64), Error)>,
+}
+
+struct Slot {
+    piece: usize,
+    reader: Mutex<Reader>,
+}
+
+enum Reader {
+    Unopened,
+    Text(Box<Chunks>),
+    Parquet(RowGroups),
+    Finished,
+}
+
+impl Feed {
+    pub fn new(host: Arc<Host>, files: Arc<Files>, pieces: Vec<Piece>, order: Order) -> Feed {
+        let whole: Vec<_> = pieces.iter().filter(|piece| piece.part.is_none()).map(|piece| files.objects[piece.file].clone()).collect();
+        let bytes: Option<u64> = files.objects.iter().map(|object| object.size()).sum();
+        host.monitor.advance(|progress| {
+            progress.total_files += files.objects.len() as u64;
+            progress.total_bytes = progress.total_bytes.zip(bytes).map(|(others, ours)| others + ours);
+        });
+        let state = Mutex::new(State { lines: vec![0; pieces.len()], ..State::default() });
+        Feed { _prefetch: host.stores.prefetch(&whole), host, files, pieces, order, tickets: 0.into(), state, idle: Condvar::new() }
+    }
+
+    /// The piece to read from next.
+    fn assign(&self) -> Option<Arc<Slot>> {
+        let mut state = lock(&self.state);
+        let may_start = state.started < self.pieces.len() && state.failure.is_none();
+        if may_start && (self.order == Order::Any || state.open.is_empty()) {
+            let slot = Arc::new(Slot { piece: state.started, reader: Mutex::new(Reader::Unopened) });
+            state.started += 1;
+            state.open.push(slot.clone());
+            return Some(slot);
+        }
+        state.open.iter().min_by_key(|slot| Arc::strong_count(slot)).cloned()
+    }
+
+    fn open(&self, piece: &Piece) -> Result<Reader> {
+        let (host, files) = (&self.host, &self.files);
+        let end = match &piece.part {
+            Some((range, layout)) if range.start > 0 => {
+                return Ok(Reader::Text(files.open_piece(host, piece.file, layout, range.clone(), Purpose::Pass)?.into()));
+            }
+            part => part.as_ref().map_or(u64::MAX, |(range, _)| range.end),
+        };
+        host.monitor.advance(|progress| progress.files += 1);
+        Ok(match files.open(host, piece.file, end, Purpose::Pass)? {
+            Opened::Text(chunks) => Reader::Text(chunks.until(end).into()),
+            Opened::Parquet => Reader::Parquet(RowGroups::open(host, files, piece.file)?),
+            Opened::Empty => Reader::Finished,
+        })
+    }
+
+    /// Takes the next unit of a piece, or finishes the piece.
+    fn read<'a>(&self, piece: usize, reader: &mut Reader, chunk: &'a mut Chunk) -> Result<Option<Unit<'a>>> {
+        self.host.monitor.check()?;
+        if let Reader::Unopened = reader {
+            *reader = self.open(&self.pieces[piece])?;
+        }
+        match reader {
+            Reader::Text(chunks) => {
+                let name = self.files.name(self.pieces[piece].file);
+                if chunks.read(chunk, CHUNK).map_err(|error| Error::scanning(name, error))? {
+                    return Ok(Some(Unit::Text(chunk)));
+                }
+                lock(&self.state).lines[piece] = chunks.lines();
+                Ok(None)
+            }
+            Reader::Parquet(groups) => Ok(groups.next().map(Unit::Parquet)),
+            Reader::Unopened | Reader::Finished => Ok(None),
+        }
+    }
+
+    fn fail(&self, place: (usize, u64), error: Error) {
+        let mut state = lock(&self.state);
+        state.open.retain(|slot| slot.piece < place.0);
+        if state.failure.as_ref().is_none_or(|(earliest, _)| place < *earliest) {
+            state.failure = Some((place, error));
+        }
+    }
+
+    fn is_past_failure(&self, piece: usize) -> bool {
+        lock(&self.state).failure.as_ref().is_some_and(|((failed, _), _)| piece >= *failed)
+    }
+
+    /// The earliest failure, once no thread can find an earlier one.
+    fn verdict(&self) -> Option<Error> {
+        let waiting = |state: &mut State| state.failure.is_some() && state.busy > 0;
+        let state = self.idle.wait_while(lock(&self.state), waiting).unwrap_or_else(PoisonError::into_inner);
+        let ((piece, _), error) = state.failure.clone()?;
+        let earlier = (0..piece).rev().take_while(|&other| self.pieces[other].file == self.pieces[piece].file);
+        Some(error.after_lines(earlier.map(|other| state.lines[other]).sum()))
+    }
+}
+
+/// Counts a thread as busy until it is dropped.
+struct Busy<'a>(&'a Feed);
+
+impl<'a> Busy<'a> {
+    fn new(feed: &'a Feed) -> Busy<'a> {
+        lock(&feed.state).busy += 1;
+        Busy(feed)
+    }
+}
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(&self.0.state);
+        state.busy -= 1;
+        if state.failure.is_some() {
+            self.0.idle.notify_all();
+        }
+    }
+}
+
+/// Reading a chunk takes about as long as waking a thread, so a short wait is spent awake.
+fn lock_eagerly(reader: &Mutex<Reader>) -> MutexGuard<'_, Reader> {
+    let start = Instant::now();
+    loop {
+        match reader.try_lock() {
+            Ok(guard) => return guard,
+            Err(_) if start.elapsed() > Duration::from_micros(300) => return lock(reader),
+            Err(_) => std::thread::yield_now(),
+        }
+    }
+}
+
+/// One thread's place in a feed.
+pub(crate) struct Cursor {
+    feed: Arc<Feed>,
+    slot: Option<Arc<Slot>>,
+    chunk: Chunk,
+}
+
+impl Cursor {
+    pub fn new(feed: Arc<Feed>) -> Cursor {
+        Cursor { feed, slot: None, chunk: Chunk::default() }
+    }
+
+    /// Hands a unit and its file to `process`, and returns the outcome with a ticket, or `None` at the end.
+    /// Under [`Order::Input`], tickets count from 0 in input order, and the caller finds the first failure by them.
+    pub fn next<T>(&mut self, mut process: impl FnMut(usize, Unit) -> Result<T>) -> Option<(u64, Result<T>)> {
+        let feed = self.feed.clone();
+        while let Some(slot) = self.slot.take().filter(|slot| !feed.is_past_failure(slot.piece)).or_else(|| feed.assign()) {
+            let _busy = Busy::new(&feed);
+            let mut reader = lock_eagerly(&slot.reader);
+            let unit = feed.host.monitor.time(Stage::Read, || feed.read(slot.piece, &mut reader, &mut self.chunk));
+            if !matches!(unit, Ok(Some(_))) {
+                *reader = Reader::Finished;
+            }
+            let Some(unit) = unit.transpose() else {
+                lock(&feed.state).open.retain(|open| open.piece != slot.piece);
+                continue;
+            };
+            let ticket = feed.tickets.fetch_add(1, Relaxed);
+            drop(reader);
+            match unit.and_then(|unit| process(feed.pieces[slot.piece].file, unit)) {
+                Err(error) if feed.order == Order::Any && !matches!(error.kind(), ErrorKind::Misfit | ErrorKind::Interrupted) => {
+                    feed.fail((slot.piece, ticket), error);
+                }
+                outcome => {
+                    self.slot = Some(slot);
+                    return Some((ticket, outcome));
+                }
+            }
+        }
+        feed.verdict().map(|error| (0, Err(error)))
+    }
+}

@@ -1,0 +1,19 @@
+//! From what the user typed to a table that DataFusion can scan.
+//!
+//! [`Input`]s are listed as [`Files`], which a sample makes a [`Source`]. Once a question has chosen its columns, a
+//! [`Table`] plans the scan, in which [`Worker`](worker::Worker)s take chunks from one shared [`Feed`](feed::Feed).
+
+mod feed;
+mod file_source;
+mod files;
+mod index;
+mod ledger;
+mod parquet;
+mod source;
+mod table;
+mod worker;
+
+pub(crate) use files::{Files, Input, group_inputs};
+pub(crate) use ledger::Ledger;
+pub(crate) use source::{Contents, Source, parquet_field};
+pub(crate) use table::{Filter, Table, TableSpec};

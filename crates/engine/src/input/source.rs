@@ -1,0 +1,223 @@
+//! An input whose columns are known: from a sample at first, and from a survey of everything if that falls short.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Fields};
+use futures::future::try_join_all;
+use headrig_scan::{Chunk, Chunks, Format, Opened, Shape, Survey, Type};
+use tokio::task::spawn_blocking;
+
+use super::feed::{Cursor, Feed, Order, Piece, Unit};
+use super::files::{Files, Purpose};
+use super::parquet;
+use crate::context::Host;
+use crate::monitor::Stage;
+use crate::{Error, Result};
+
+/// How much text is sampled at each place.
+const SAMPLE: u64 = 256 << 10;
+
+/// The columns of an input.
+#[derive(Clone, Debug)]
+pub(crate) enum Contents {
+    Text(Shape),
+    Parquet(Fields),
+}
+
+impl Contents {
+    /// The names of the fields directly below `path`.
+    pub fn names(&self, path: &[String]) -> Vec<&str> {
+        match self {
+            Contents::Text(shape) => shape.get(path).into_iter().flat_map(Shape::fields).map(|(name, _)| name).collect(),
+            Contents::Parquet(fields) => {
+                let fields = match parquet_field(fields, path).map(Field::data_type) {
+                    Some(DataType::Struct(fields)) => fields,
+                    _ if path.is_empty() => fields,
+                    _ => return Vec::new(),
+                };
+                fields.iter().map(|field| field.name().as_str()).collect()
+            }
+        }
+    }
+
+    fn has(&self, path: &[String]) -> bool {
+        match self {
+            Contents::Text(shape) => shape.get(path).is_some(),
+            Contents::Parquet(fields) => parquet_field(fields, path).is_some(),
+        }
+    }
+
+    /// The path that a name or dotted path means: exactly, or else as the only one that differs just in case.
+    pub fn find(&self, name: &str) -> Option<Vec<String>> {
+        let only = |mut paths: Vec<Vec<String>>| paths.pop().filter(|_| paths.is_empty());
+        self.matches(&[], name, Case::Exact).into_iter().next().or_else(|| only(self.matches(&[], name, Case::Any)))
+    }
+
+    /// The paths below `path` that spell `rest`. A key may itself hold dots, and longer keys come first.
+    fn matches(&self, path: &[String], rest: &str, case: Case) -> Vec<Vec<String>> {
+        let ends = [rest.len()].into_iter().chain(rest.rmatch_indices('.').map(|(dot, _)| dot));
+        let below = |end: usize| {
+            let keys = match case {
+                Case::Exact => vec![&rest[..end]],
+                Case::Any => self.names(path).into_iter().filter(|key| key.to_lowercase() == rest[..end].to_lowercase()).collect(),
+            };
+            let paths = keys.into_iter().map(|key| [path, &[key.to_owned()]].concat()).filter(|path| self.has(path));
+            paths.flat_map(move |path| if end == rest.len() { vec![path] } else { self.matches(&path, &rest[end + 1..], case) })
+        };
+        ends.flat_map(below).collect()
+    }
+
+    /// Every path below `path`, each before those below it.
+    pub fn paths(&self, path: &[String]) -> Vec<Vec<String>> {
+        let children = self.names(path).into_iter().map(|name| [path, &[name.to_owned()]].concat());
+        children.flat_map(|child| [vec![child.clone()], self.paths(&child)].concat()).collect()
+    }
+
+    pub fn unknown(&self, name: &str) -> Error {
+        let mut paths = self.paths(&[]);
+        paths.sort_by_key(Vec::len);
+        let names: Vec<String> = paths.iter().map(|path| path.join(".")).collect();
+        Error::unknown_column(name, names.iter().map(String::as_str))
+    }
+
+    pub fn holds_times(&self, path: &[String]) -> bool {
+        match self {
+            Contents::Text(shape) => shape.get(path).is_some_and(Shape::is_mostly_times),
+            Contents::Parquet(fields) => parquet_field(fields, path)
+                .is_some_and(|field| matches!(field.data_type(), DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Case {
+    Exact,
+    Any,
+}
+
+pub(crate) fn parquet_field<'a>(fields: &'a Fields, path: &[String]) -> Option<&'a Field> {
+    let (name, rest) = path.split_first()?;
+    let field = fields.find(name)?.1;
+    match field.data_type() {
+        _ if rest.is_empty() => Some(field),
+        DataType::Struct(fields) => parquet_field(fields, rest),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    /// Tells the sources of one job apart.
+    pub id: usize,
+    pub name: Option<String>,
+    pub files: Arc<Files>,
+    /// `None` if every file is empty.
+    pub format: Option<Format>,
+    pub contents: Contents,
+    /// Nothing that the question uses is left to learn.
+    pub is_surveyed: bool,
+    /// The types that the user has named, by path.
+    pub stated: Vec<(Vec<String>, Type)>,
+}
+
+impl Source {
+    /// Samples the start, the middle and the end of each group of files, where they are cheap to reach.
+    pub fn sample(host: &Arc<Host>, id: usize, name: Option<String>, mut files: Files) -> Result<Source> {
+        let (mut shape, mut is_surveyed, mut format) = (Shape::default(), true, None);
+        for group in 0..files.groups.len() {
+            let range = files.groups[group].files.clone();
+            let mut opened = range.clone().map(|file| Ok::<_, Error>((file, files.open(host, file, SAMPLE, Purpose::Sample)?)));
+            let (first, chunks) = match opened.find(|opened| !matches!(opened, Ok((_, Opened::Empty)))).transpose()? {
+                Some((first, Opened::Text(chunks))) => (first, *chunks),
+                Some((_, Opened::Parquet)) => {
+                    let contents = Contents::Parquet(parquet::fields(host, &files)?);
+                    return Ok(Source { id, name, files: files.into(), format: Some(Format::Parquet), contents, is_surveyed: true, stated: Vec::new() });
+                }
+                _ => continue,
+            };
+            format = format.or(Some(chunks.layout().format()));
+            files.groups[group].layout = Some(chunks.layout().clone());
+            let mut others = vec![first.midpoint(range.end), range.end - 1];
+            others.retain(|&file| file > first);
+            others.dedup();
+            is_surveyed &= first + others.len() + 1 == range.end;
+            let sample_other = |file| match files.open(host, file, SAMPLE, Purpose::Sample) {
+                Ok(Opened::Text(chunks)) => sample_file(host, &files, file, *chunks),
+                opened => (Shape::default(), matches!(opened, Ok(Opened::Empty))),
+            };
+            std::thread::scope(|scope| {
+                let others: Vec<_> = others.iter().map(|&file| scope.spawn(move || sample_other(file))).collect();
+                let first = sample_file(host, &files, first, chunks);
+                for (part, is_whole) in [first].into_iter().chain(others.into_iter().map(|other| other.join().unwrap_or_default())) {
+                    shape.merge(part);
+                    is_surveyed &= is_whole;
+                }
+            });
+        }
+        Ok(Source { id, name, files: files.into(), format, contents: Contents::Text(shape), is_surveyed, stated: Vec::new() })
+    }
+
+    /// Whether no sound row has been seen.
+    pub fn is_blank(&self) -> bool {
+        matches!(&self.contents, Contents::Text(shape) if shape.records() == 0)
+    }
+
+    /// Applies `--type [NAME.]COLUMN=TYPE`, and returns whether this source has the column.
+    pub fn state_type(&mut self, column: &str, stated: Type) -> bool {
+        let own = || column.strip_prefix(self.name.as_deref()?)?.strip_prefix('.');
+        let Some(path) = own().and_then(|own| self.contents.find(own)).or_else(|| self.contents.find(column)) else { return false };
+        if let Contents::Text(shape) = &mut self.contents {
+            shape.state(&path, stated);
+        }
+        self.stated.push((path, stated));
+        true
+    }
+
+    /// Reads everything, and records what `start` asks for.
+    pub async fn survey(&mut self, host: &Arc<Host>, start: Shape) -> Result<()> {
+        let feed = Arc::new(Feed::new(host.clone(), self.files.clone(), Piece::split_files(host, &self.files), Order::Any));
+        let surveys = (0..host.threads).map(|_| {
+            let (feed, mut survey) = (feed.clone(), Survey::new(start.clone()));
+            spawn_blocking(move || {
+                let mut cursor = Cursor::new(feed.clone());
+                let mut add = |file: usize, unit: Unit| {
+                    let added = feed.host.monitor.time(Stage::Survey, || match unit {
+                        Unit::Text(chunk) => survey.add(chunk, file),
+                        Unit::Parquet(..) => Ok(()),
+                    });
+                    added.map_err(|error| Error::scanning(feed.files.name(file), error))
+                };
+                while let Some((_, added)) = cursor.next(&mut add) {
+                    added?;
+                }
+                Ok::<_, Error>(survey.finish())
+            })
+        });
+        for part in try_join_all(surveys.collect::<Vec<_>>()).await? {
+            if let Contents::Text(shape) = &mut self.contents {
+                shape.merge(part?);
+            }
+        }
+        self.is_surveyed = true;
+        Ok(())
+    }
+}
+
+/// Returns what was seen, and whether that was the whole file. Failures are left for the real pass to report in order.
+fn sample_file(host: &Host, files: &Files, file: usize, mut chunks: Chunks) -> (Shape, bool) {
+    let (mut survey, mut chunk) = (Survey::new(Shape::default()), Chunk::default());
+    let is_read = survey.add_layout(chunks.layout(), file).is_ok()
+        && chunks.read(&mut chunk, SAMPLE as usize).is_ok_and(|_| survey.add(&chunk, file).is_ok());
+    // A piece of delimited text could start inside quotes, so it is trusted only where there are none.
+    let is_safe = |chunk: &Chunk| chunks.is_splittable() || !chunk.text().contains(&b'"');
+    let object = &files.objects[file];
+    if let Some(size) = object.size().filter(|&size| size > SAMPLE && object.is_seekable() && chunks.is_plain() && is_safe(&chunk)) {
+        for start in [size / 2, size - SAMPLE / 4] {
+            let piece = files.open_piece(host, file, chunks.layout(), start..start + SAMPLE / 4, Purpose::Sample);
+            if piece.is_ok_and(|mut piece| piece.read(&mut chunk, SAMPLE as usize / 4).unwrap_or(false)) && is_safe(&chunk) {
+                let _ = survey.add(&chunk, file);
+            }
+        }
+    }
+    (survey.finish(), is_read && chunks.is_finished())
+}

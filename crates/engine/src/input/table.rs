@@ -1,0 +1,125 @@
+//! The columns that a question uses of a source, as a DataFusion table that applies filters and limits itself.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, Result as PlanResult};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use headrig_scan::{self as scan, Column, OnBadLine, Origin, Others, RowFilter, Zone};
+use serde::{Deserialize, Serialize};
+
+use super::Files;
+use super::feed::{Order, Piece};
+use super::file_source::LogSource;
+use crate::context::Pass;
+use crate::functions;
+
+/// All that another process would need to scan the table.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TableSpec {
+    pub source: usize,
+    pub files: Arc<Files>,
+    pub is_parquet: bool,
+    /// A field for each of `columns`.
+    pub schema: SchemaRef,
+    pub columns: Vec<Column>,
+    pub others: Others,
+    pub zone: Zone,
+    pub on_bad_line: OnBadLine,
+}
+
+#[derive(Debug)]
+pub(crate) struct Table(pub Arc<TableSpec>);
+
+#[async_trait]
+impl TableProvider for Table {
+    fn schema(&self) -> SchemaRef {
+        self.0.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
+        let needs_plan = |part: &Expr| Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_)));
+        let support = |filter: &&Expr| match filter.exists(needs_plan)? {
+            true => Ok(TableProviderFilterPushDown::Unsupported),
+            false => Ok(TableProviderFilterPushDown::Exact),
+        };
+        filters.iter().map(support).collect()
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        let (table, pass) = (&self.0, Pass::of(session.config())?);
+        let mut filters = filters.to_vec();
+        filters.sort_by_key(|filter| !is_plain_comparison(filter));
+        let compile = |filter| Ok(Arc::new(Filter::compile(session, filter, &table.schema)?) as Arc<dyn RowFilter>);
+        let plan = scan::Plan {
+            columns: table.columns.clone(),
+            projection: projection.cloned().unwrap_or_else(|| (0..table.columns.len()).collect()),
+            filters: filters.into_iter().map(compile).collect::<PlanResult<_>>()?,
+            others: table.others.clone(),
+            zone: table.zone.clone(),
+            on_bad_line: table.on_bad_line,
+        };
+        let partitions = if limit.is_some() { 1 } else { session.config().target_partitions() };
+        let order = if partitions == 1 { Order::Input } else { Order::Any };
+        let needs_lines = table.on_bad_line == OnBadLine::Skip || table.columns.iter().any(|column| column.origin == Origin::Line);
+        let pieces = match order {
+            Order::Any if !needs_lines && !table.is_parquet => Piece::split_files(&pass.host, &table.files),
+            _ => Piece::whole_files(&table.files),
+        };
+        Ok(LogSource::new(pass, table.clone(), plan, pieces, order)?.into_plan(partitions, limit))
+    }
+}
+
+/// Such a filter is cheap and cannot fail, so it may run before those that were written first.
+fn is_plain_comparison(filter: &Expr) -> bool {
+    let is_plain = |side: &Expr| matches!(side, Expr::Column(_) | Expr::Literal(..));
+    match filter {
+        Expr::BinaryExpr(binary) => binary.op.negate().is_some() && is_plain(&binary.left) && is_plain(&binary.right),
+        Expr::IsNull(side) | Expr::IsNotNull(side) => is_plain(side),
+        _ => is_plain(filter),
+    }
+}
+
+/// A condition, compiled for a batch of just the columns that it uses.
+#[derive(Debug)]
+pub(crate) struct Filter {
+    columns: Vec<usize>,
+    condition: Arc<dyn PhysicalExpr>,
+}
+
+impl Filter {
+    pub fn compile(session: &dyn Session, condition: Expr, schema: &SchemaRef) -> PlanResult<Filter> {
+        let condition = functions::compile_patterns(unnormalize_col(condition))?;
+        let columns = condition.column_refs().into_iter().map(|column| schema.index_of(&column.name));
+        let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        let condition = session.create_physical_expr(condition, &DFSchema::try_from(schema.project(&columns)?)?)?;
+        Ok(Filter { columns, condition })
+    }
+}
+
+impl RowFilter for Filter {
+    fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    fn keep(&self, batch: &RecordBatch) -> Result<BooleanArray, Box<dyn std::error::Error + Send + Sync>> {
+        let verdicts = self.condition.evaluate(batch)?.into_array(batch.num_rows())?;
+        Ok(verdicts.as_boolean_opt().ok_or("a condition must be true or false")?.clone())
+    }
+}

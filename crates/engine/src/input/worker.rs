@@ -1,0 +1,149 @@
+//! Turns a feed into streams of batches: one for each thread, or a single one in input order.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
+use futures::{StreamExt, future, stream};
+use headrig_scan::{self as scan, Decoded, Decoder, OnBadLine};
+
+use super::TableSpec;
+use super::feed::{Cursor, Feed, Unit};
+use super::ledger::Entry;
+use crate::context::Pass;
+use crate::monitor::Stage;
+use crate::{Batches, Error, Result, lock};
+
+/// Operators pay for each batch, so those of chunks with few rows are joined up to one of these sizes.
+const BATCH_ROWS: usize = 4096;
+const BATCH_BYTES: usize = 1 << 20;
+
+/// One running scan of a table.
+#[derive(Clone)]
+pub(crate) struct Scan {
+    pub pass: Arc<Pass>,
+    pub table: Arc<TableSpec>,
+    pub plan: Arc<scan::Plan>,
+    pub feed: Arc<Feed>,
+}
+
+/// What one unit of the feed gave.
+struct Yield {
+    file: usize,
+    offset: u64,
+    title_lines: usize,
+    decoded: Decoded,
+}
+
+pub(crate) struct Worker {
+    scan: Scan,
+    cursor: Cursor,
+    decoder: Decoder,
+}
+
+impl Worker {
+    fn new(scan: Scan) -> Worker {
+        Worker { cursor: Cursor::new(scan.feed.clone()), decoder: Decoder::new(scan.plan.clone()), scan }
+    }
+
+    fn next<T>(&mut self, finish: impl Fn(&Scan, Yield) -> Result<T>) -> Option<(u64, Result<T>)> {
+        let Worker { scan, cursor, decoder } = self;
+        cursor.next(|file, unit| {
+            let source = scan.table.files.source(file);
+            let other_kind = |kind: &str| {
+                let cause = format!("this file is {kind} Parquet, unlike the input's first file");
+                Error::other(cause).in_file(source.name).hint("narrow the input to files of one kind, as in 'folder/*.csv'")
+            };
+            let (offset, title_lines, decoded) = scan.pass.host.monitor.time(Stage::Parse, || match (unit, scan.table.is_parquet) {
+                (Unit::Text(chunk), false) => {
+                    let decoded = decoder.decode(chunk, source).map_err(|error| Error::scanning(source.name, error))?;
+                    Ok((chunk.offset, chunk.title_lines, decoded))
+                }
+                (Unit::Parquet(group), true) => Ok((group.first_row, 0, group.decode(scan, source)?)),
+                (Unit::Text(_), true) => Err(other_kind("not")),
+                (Unit::Parquet(_), false) => Err(other_kind("in")),
+            })?;
+            finish(scan, Yield { file, offset, title_lines, decoded })
+        })
+    }
+}
+
+impl Scan {
+    /// Enters a unit in the ledger, or fails with its bad line if those stop the run.
+    fn account(&self, Yield { file, offset, title_lines, decoded }: &Yield) -> Result<()> {
+        let name = self.table.files.name(*file);
+        if let Some(bad) = decoded.bad_lines.first().filter(|_| self.plan.on_bad_line == OnBadLine::Stop) {
+            return Err(Error::bad_line(name, bad));
+        }
+        self.pass.ledger.enter(Entry { place: (self.table.source, *file, *offset), name, title_lines: *title_lines, decoded })
+    }
+
+    /// One of several streams that share the feed. It does its work on the thread that polls it.
+    pub fn shared_stream(self) -> Batches {
+        let mut worker = Worker::new(self);
+        let joined = std::iter::from_fn(move || {
+            let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
+            while rows < BATCH_ROWS
+                && bytes < BATCH_BYTES
+                && let Some((_, next)) = worker.next(|scan, unit| scan.account(&unit).map(|()| unit.decoded.batches))
+            {
+                let Ok(next) = next else { return Some(next) };
+                rows += next.iter().map(RecordBatch::num_rows).sum::<usize>();
+                bytes += next.iter().map(RecordBatch::get_array_memory_size).sum::<usize>();
+                batches.extend(next);
+            }
+            Some(match &batches[..] {
+                [] => return None,
+                [first, _, ..] if rows < 2 * BATCH_ROWS => concat_batches(first.schema_ref(), &batches).map(|all| vec![all]).map_err(Error::from),
+                _ => Ok(batches),
+            })
+        });
+        stream::iter(joined.flat_map(|batches| match batches {
+            Ok(batches) => batches.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }))
+        .boxed()
+    }
+
+    /// The only stream of the feed. Units are parsed a little ahead on all threads, and handed on in input order.
+    /// Rows before a bad line come before its error, so a limit can end the run first.
+    pub fn ordered_stream(self) -> Batches {
+        let (scan, workers) = (self.clone(), Arc::new(Mutex::new(Vec::new())));
+        let tasks = stream::repeat_with(move || {
+            let (scan, workers) = (scan.clone(), workers.clone());
+            tokio::spawn(async move {
+                let idle = lock(&workers).pop();
+                let mut worker = idle.unwrap_or_else(|| Worker::new(scan));
+                let next = worker.next(|_, unit| Ok(unit));
+                lock(&workers).push(worker);
+                next
+            })
+        });
+        // A task takes its unit when it starts, which need not be in the order of spawning. So the stream ends only
+        // after as many tasks have found nothing as can be under way.
+        let ahead = 4 * self.pass.host.threads;
+        let (mut early, mut due, mut idle) = (BTreeMap::new(), 0, 0);
+        let in_order = tasks.buffered(ahead).scan((), move |(), task| {
+            let mut ready = Vec::new();
+            match task {
+                Ok(Some((ticket, unit))) => drop(early.insert(ticket, unit)),
+                Ok(None) => idle += 1,
+                Err(panic) => ready.push(Err(panic.into())),
+            }
+            while let Some(unit) = early.remove(&due) {
+                due += 1;
+                ready.push(unit);
+            }
+            future::ready((idle <= ahead).then(|| stream::iter(ready)))
+        });
+        let batches = in_order.flatten().flat_map(move |unit| {
+            let (batches, failure) = match unit {
+                Ok(unit) => (unit.decoded.batches.clone(), self.account(&unit).err()),
+                Err(error) => (Vec::new(), Some(error)),
+            };
+            stream::iter(batches.into_iter().map(Ok).chain(failure.map(Err)))
+        });
+        batches.boxed()
+    }
+}

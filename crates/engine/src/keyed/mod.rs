@@ -1,0 +1,42 @@
+//! One operator for the analyses that must see all rows of a key together.
+//!
+//! It runs in two phases. First each input partition is [gathered](Gather) into runs that are sorted by a hash of the
+//! key, in memory or on disk. Then each thread takes a bucket of keys, small enough for its caches, and an [`Analysis`]
+//! turns that into output rows. Nothing is sorted as a whole, and rows move once.
+//!
+//! The operator is right on any input that holds all rows of each of its keys. On a cluster, its inputs must therefore
+//! be partitioned by key; embedded, it reads all partitions and needs no exchange before it.
+
+mod exec;
+mod groups;
+mod node;
+mod shuffle;
+
+use std::fmt::Debug;
+
+use datafusion::arrow::array::RecordBatch;
+pub(crate) use groups::Groups;
+pub(crate) use node::{Keyed, KeyedPlanner, Spec};
+
+use crate::Result;
+
+/// The first columns of every input are the keys, and have the same types.
+pub(crate) trait Analysis: Debug + Send + Sync {
+    fn keys(&self) -> usize;
+
+    /// The state of one partition of an input.
+    fn gather(&self, input: usize) -> Box<dyn Gather + '_>;
+
+    /// `inputs` has a batch for each input, with every gathered row of some keys.
+    fn finish(&self, inputs: &[RecordBatch]) -> Result<RecordBatch>;
+}
+
+pub(crate) trait Gather: Send {
+    /// Drops the rows that are of no use.
+    fn admit(&mut self, batch: RecordBatch) -> Result<RecordBatch>;
+
+    /// May replace a run of rows by fewer that give the same answer.
+    fn condense(&mut self, run: RecordBatch) -> Result<RecordBatch> {
+        Ok(run)
+    }
+}

@@ -1,0 +1,103 @@
+//! The keyed operator in a logical plan.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::catalog::Session;
+use datafusion::common::{DFSchema, DFSchemaRef, Result as PlanResult};
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, LogicalPlanBuilder, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
+use serde::{Deserialize, Serialize};
+
+use super::Analysis;
+use super::exec::KeyedExec;
+use crate::Result;
+use crate::context::Pass;
+use crate::input::Filter;
+use crate::verbs::{heatmap, sessions, trend};
+
+/// Which analysis to run, with its settings.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Spec {
+    Trend(trend::Spec),
+    Sessions(sessions::Spec),
+    Heatmap(heatmap::Spec),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Keyed {
+    spec: Spec,
+    inputs: Vec<LogicalPlan>,
+    /// A condition on the keys alone, which the analysis applies once for each key.
+    condition: Option<Expr>,
+    schema: DFSchemaRef,
+}
+
+impl Keyed {
+    pub fn plan(spec: Spec, inputs: Vec<LogicalPlan>, condition: Option<Expr>, fields: Vec<Field>) -> Result<LogicalPlanBuilder> {
+        let schema = Arc::new(DFSchema::try_from(Schema::new(fields))?);
+        Ok(LogicalPlan::Extension(Extension { node: Arc::new(Keyed { spec, inputs, condition, schema }) }).into())
+    }
+}
+
+impl PartialOrd for Keyed {
+    fn partial_cmp(&self, other: &Keyed) -> Option<Ordering> {
+        (self == other).then_some(Ordering::Equal)
+    }
+}
+
+impl UserDefinedLogicalNodeCore for Keyed {
+    fn name(&self) -> &str {
+        "Keyed"
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        self.inputs.iter().collect()
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        &self.schema
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        Vec::new()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Keyed: {:?}", self.spec)
+    }
+
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> PlanResult<Keyed> {
+        Ok(Keyed { inputs, ..self.clone() })
+    }
+}
+
+pub(crate) struct KeyedPlanner;
+
+#[async_trait]
+impl ExtensionPlanner for KeyedPlanner {
+    async fn plan_extension(
+        &self,
+        _: &dyn PhysicalPlanner,
+        node: &dyn UserDefinedLogicalNode,
+        _: &[&LogicalPlan],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        session: &dyn Session,
+        _: &PhysicalPlanningContext,
+    ) -> PlanResult<Option<Arc<dyn ExecutionPlan>>> {
+        let Some(node) = node.as_any().downcast_ref::<Keyed>() else { return Ok(None) };
+        let (pass, schema): (_, SchemaRef) = (Pass::of(session.config())?, node.schema.inner().clone());
+        let condition = node.condition.clone().map(|condition| Filter::compile(session, condition, &inputs[0].schema()));
+        let analysis: Arc<dyn Analysis> = match node.spec.clone() {
+            Spec::Trend(spec) => Arc::new(trend::Series::new(spec, condition.transpose()?, schema.clone(), pass.clone())),
+            Spec::Sessions(spec) => Arc::new(sessions::Visits::new(spec, schema.clone(), pass.clone())),
+            Spec::Heatmap(spec) => Arc::new(heatmap::Cells::new(spec, schema.clone(), pass.clone())),
+        };
+        Ok(Some(Arc::new(KeyedExec::new(analysis, inputs.to_vec(), schema, pass))))
+    }
+}

@@ -1,0 +1,232 @@
+//! Sorts rows into buckets by a hash of their keys, and spills them when memory runs short.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, UInt32Array};
+use datafusion::arrow::compute::{concat_batches, take_record_batch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::ipc::reader::StreamReader;
+use datafusion::arrow::ipc::writer::StreamWriter;
+use datafusion::common::hash_utils::{RandomState, create_hashes};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
+
+use super::groups::counting_sort;
+use crate::context::Host;
+use crate::monitor::Stage;
+use crate::spill::Scratch;
+use crate::{Error, Result, size_of_rows};
+
+const BUCKETS: usize = 256;
+/// Rows are sorted in runs of about this many bytes, which stay in the processor's caches.
+const RUN: usize = 4 << 20;
+/// A bucket is split at most this often: what is still too large then is one key.
+const MOST_SPLITS: u64 = 3;
+
+/// The memory that gathered rows may take, shared by all threads.
+#[derive(Debug)]
+pub(super) struct Budget {
+    host: Arc<Host>,
+    /// Tells DataFusion's own operators how much is taken.
+    held: MemoryReservation,
+}
+
+impl Budget {
+    pub fn new(host: Arc<Host>, pool: &Arc<dyn MemoryPool>) -> Budget {
+        Budget { host, held: MemoryConsumer::new("Keyed").register(pool) }
+    }
+
+    fn limit(&self) -> usize {
+        self.host.memory / 2
+    }
+}
+
+/// Memory taken from a budget, until this is dropped.
+#[derive(Debug)]
+pub(super) struct Held(Arc<Budget>, usize);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.held.shrink(self.1);
+    }
+}
+
+/// Some rows of one bucket.
+#[derive(Debug)]
+pub(super) struct Part {
+    bytes: usize,
+    place: Place,
+}
+
+#[derive(Debug)]
+enum Place {
+    Memory(Arc<(RecordBatch, Held)>, Range<usize>),
+    Disk(Scratch, Range<u64>),
+}
+
+impl Part {
+    fn load(&self) -> Result<RecordBatch> {
+        match &self.place {
+            Place::Memory(run, rows) => Ok(run.0.slice(rows.start, rows.len())),
+            Place::Disk(scratch, range) => {
+                let batch = StreamReader::try_new(&scratch.read(range.clone())?[..], None)?.next().transpose()?;
+                batch.ok_or_else(|| Error::other("a spill file is damaged"))
+            }
+        }
+    }
+}
+
+fn join(schema: &SchemaRef, parts: &[Part]) -> Result<RecordBatch> {
+    Ok(concat_batches(schema, &parts.iter().map(Part::load).collect::<Result<Vec<_>>>()?)?)
+}
+
+/// Sorts the rows of one input partition.
+pub(super) struct Partitioner {
+    keys: usize,
+    budget: Arc<Budget>,
+    /// Chooses the hash, so that a bucket that is split spreads out.
+    level: u64,
+    pending: Vec<RecordBatch>,
+    pending_bytes: usize,
+    /// For each bucket, its parts on disk and those still in memory.
+    spilled: Vec<Vec<Part>>,
+    resident: Vec<Vec<Part>>,
+    resident_bytes: usize,
+    scratch: Option<Scratch>,
+}
+
+impl Partitioner {
+    pub fn new(keys: usize, budget: Arc<Budget>, level: u64) -> Partitioner {
+        let [spilled, resident] = [(); 2].map(|()| (0..BUCKETS).map(|_| Vec::new()).collect());
+        Partitioner { keys, budget, level, pending: Vec::new(), pending_bytes: 0, spilled, resident, resident_bytes: 0, scratch: None }
+    }
+
+    /// A thread's share of the budget.
+    fn share(&self) -> usize {
+        self.budget.limit() / self.budget.host.threads
+    }
+
+    pub fn push(&mut self, batch: RecordBatch, condense: impl FnOnce(RecordBatch) -> Result<RecordBatch>) -> Result<()> {
+        if batch.num_rows() > 0 {
+            self.pending_bytes += size_of_rows(&batch);
+            self.pending.push(batch);
+        }
+        let run = RUN.min(self.share() / 4);
+        if self.pending_bytes > run { self.flush(condense, run / 2) } else { Ok(()) }
+    }
+
+    /// Makes a run of the pending rows, unless they condense to fewer than `least` bytes.
+    fn flush(&mut self, condense: impl FnOnce(RecordBatch) -> Result<RecordBatch>, least: usize) -> Result<()> {
+        let (pending, host) = (std::mem::take(&mut self.pending), self.budget.host.clone());
+        let Some(first) = pending.first() else { return Ok(()) };
+        let schema = first.schema();
+        host.monitor.time(Stage::Partition, || {
+            let run = condense(concat_batches(&schema, &pending)?)?;
+            drop(pending);
+            self.pending_bytes = size_of_rows(&run);
+            if self.pending_bytes < least {
+                self.pending.push(run);
+                return Ok(());
+            }
+            self.sort(run)
+        })?;
+        // Earlier inputs may hold most of the budget, and what they hold stays. So a thread always gets a little.
+        if self.budget.held.size() > self.budget.limit() && self.resident_bytes > self.share() / 4 {
+            host.monitor.time(Stage::Spill, || self.spill(&schema))?;
+        }
+        Ok(())
+    }
+
+    fn sort(&mut self, run: RecordBatch) -> Result<()> {
+        let (mut hashes, bytes) = (vec![0; run.num_rows()], std::mem::take(&mut self.pending_bytes));
+        create_hashes(&run.columns()[..self.keys], &RandomState::with_seed(0x6865_6164_7269_6700 + self.level), &mut hashes)?;
+        let buckets = hashes.iter().map(|hash| (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize);
+        let (starts, rows) = counting_sort(BUCKETS, buckets, 0..run.num_rows() as u32);
+        self.budget.held.grow(bytes);
+        self.resident_bytes += bytes;
+        let sorted = Arc::new((take_record_batch(&run, &UInt32Array::from(rows))?, Held(self.budget.clone(), bytes)));
+        for (parts, bounds) in self.resident.iter_mut().zip(starts.windows(2)).filter(|(_, bounds)| bounds[0] < bounds[1]) {
+            let rows = bounds[0] as usize..bounds[1] as usize;
+            parts.push(Part { bytes: bytes * rows.len() / run.num_rows(), place: Place::Memory(sorted.clone(), rows) });
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, schema: &SchemaRef) -> Result<()> {
+        let scratch = match &self.scratch {
+            Some(scratch) => scratch,
+            None => self.scratch.insert(Scratch::new(&self.budget.host.temp_dir)?),
+        };
+        for (resident, spilled) in self.resident.iter_mut().zip(&mut self.spilled) {
+            // One key may fill a bucket, and joining all its rows would double them.
+            let resident = std::mem::take(resident);
+            let pieces = resident.iter().map(|part| part.bytes).sum::<usize>() / RUN + 1;
+            for parts in resident.chunks(resident.len().div_ceil(pieces).max(1)) {
+                let bytes = parts.iter().map(|part| part.bytes).sum::<usize>();
+                let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 4 + 2048), schema)?;
+                writer.write(&join(schema, parts)?)?;
+                spilled.push(Part { bytes, place: Place::Disk(scratch.clone(), scratch.append(&writer.into_inner()?)?) });
+            }
+        }
+        self.resident_bytes = 0;
+        Ok(())
+    }
+
+    /// The parts of each bucket.
+    pub fn finish(mut self) -> Result<Vec<Vec<Part>>> {
+        self.flush(Ok, 0)?;
+        self.spilled.iter_mut().zip(self.resident).for_each(|(parts, resident)| parts.extend(resident));
+        Ok(self.spilled)
+    }
+}
+
+/// All rows of some keys.
+#[derive(Debug)]
+pub(super) struct Bucket {
+    schemas: Arc<[SchemaRef]>,
+    /// For each input.
+    parts: Vec<Vec<Part>>,
+    budget: Arc<Budget>,
+    level: u64,
+}
+
+impl Bucket {
+    pub fn all(schemas: Arc<[SchemaRef]>, budget: &Arc<Budget>, level: u64) -> Vec<Bucket> {
+        let parts = || schemas.iter().map(|_| Vec::new()).collect();
+        (0..BUCKETS).map(|_| Bucket { schemas: schemas.clone(), parts: parts(), budget: budget.clone(), level }).collect()
+    }
+
+    pub fn add(&mut self, input: usize, mut parts: Vec<Part>) {
+        self.parts[input].append(&mut parts);
+    }
+
+    fn bytes(&self) -> usize {
+        self.parts.iter().flatten().map(|part| part.bytes).sum()
+    }
+
+    /// An analysis needs a few times a bucket's size, on each thread.
+    pub fn is_too_large(&self) -> bool {
+        self.level < MOST_SPLITS && self.bytes() > (self.budget.limit() / 8 / self.budget.host.threads).clamp(16 << 10, 64 << 20)
+    }
+
+    pub fn split(self, keys: usize) -> Result<Vec<Bucket>> {
+        let (bytes, mut smaller) = (self.bytes(), Bucket::all(self.schemas, &self.budget, self.level + 1));
+        for (input, parts) in self.parts.into_iter().enumerate() {
+            let mut partitioner = Partitioner::new(keys, self.budget.clone(), self.level + 1);
+            parts.into_iter().try_for_each(|part| partitioner.push(part.load()?, Ok))?;
+            smaller.iter_mut().zip(partitioner.finish()?).for_each(|(bucket, parts)| bucket.add(input, parts));
+        }
+        // A bucket that has hardly shrunk is one key.
+        smaller.iter_mut().filter(|bucket| bucket.bytes() > bytes / 2).for_each(|bucket| bucket.level = MOST_SPLITS);
+        Ok(smaller)
+    }
+
+    /// A batch for each input, or `None` if there are no rows.
+    pub fn load(self) -> Result<Option<Vec<RecordBatch>>> {
+        if self.parts.iter().all(Vec::is_empty) {
+            return Ok(None);
+        }
+        let batches = || self.schemas.iter().zip(&self.parts).map(|(schema, parts)| join(schema, parts)).collect::<Result<_>>();
+        self.budget.host.monitor.time(Stage::Group, batches).map(Some)
+    }
+}

@@ -1,0 +1,128 @@
+//! What a caller can see of a job while it runs, and how to stop it.
+
+use std::fmt;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use crate::{Error, ErrorKind, Result, lock};
+
+/// The parts of a job's work, which overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Sample,
+    Plan,
+    Read,
+    Survey,
+    Parse,
+    Partition,
+    Spill,
+    Group,
+    Encode,
+    Write,
+}
+
+impl Stage {
+    const NAMES: [&str; 10] = [
+        "list and sample",
+        "plan",
+        "read and unpack",
+        "survey types",
+        "parse and filter",
+        "partition",
+        "spill",
+        "group",
+        "encode",
+        "write",
+    ];
+}
+
+/// How far the current pass over the input has come. Bytes are counted as stored, before unpacking.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    /// Counted from 1. A job reads its input at most three times.
+    pub pass: u64,
+    pub bytes: u64,
+    /// `None` if the size of some file is not known.
+    pub total_bytes: Option<u64>,
+    pub files: u64,
+    pub total_files: u64,
+}
+
+/// Share one with a job, to watch or to cancel it from another thread.
+pub struct Monitor {
+    progress: Mutex<Progress>,
+    nanos: [AtomicU64; Stage::NAMES.len()],
+    cancelled: watch::Sender<bool>,
+    on_notice: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Monitor {
+    /// `on_notice` gets what a user should hear at once, such as why a second pass is needed.
+    pub fn new(on_notice: impl Fn(&str) + Send + Sync + 'static) -> Monitor {
+        let (progress, nanos) = Default::default();
+        Monitor { progress, nanos, cancelled: watch::Sender::new(false), on_notice: Box::new(on_notice) }
+    }
+
+    pub fn progress(&self) -> Progress {
+        *lock(&self.progress)
+    }
+
+    /// The time spent in each stage so far, summed over threads. DataFusion's own operators are in none.
+    pub fn stages(&self) -> Vec<(&'static str, Duration)> {
+        let times = self.nanos.iter().map(|nanos| Duration::from_nanos(nanos.load(Relaxed)));
+        Stage::NAMES.into_iter().zip(times).filter(|(_, time)| !time.is_zero()).collect()
+    }
+
+    /// Makes the job fail soon with [`ErrorKind::Interrupted`], leaving no output.
+    pub fn cancel(&self) {
+        self.cancelled.send_replace(true);
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if *self.cancelled.borrow() { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(()) }
+    }
+
+    pub(crate) async fn until_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut cancelled = self.cancelled.subscribe();
+        tokio::select! {
+            biased;
+            _ = cancelled.wait_for(|&cancelled| cancelled) => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+            result = work => result,
+        }
+    }
+
+    pub(crate) fn notice(&self, text: &str) {
+        (self.on_notice)(&headrig_views::printable(text));
+    }
+
+    pub(crate) fn advance(&self, change: impl FnOnce(&mut Progress)) {
+        change(&mut lock(&self.progress));
+    }
+
+    pub(crate) fn spend(&self, stage: Stage, since: Instant) {
+        self.nanos[stage as usize].fetch_add(since.elapsed().as_nanos() as u64, Relaxed);
+    }
+
+    pub(crate) fn time<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        self.spend(stage, start);
+        result
+    }
+}
+
+impl Default for Monitor {
+    fn default() -> Monitor {
+        Monitor::new(|_| {})
+    }
+}
+
+impl fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Monitor").field("progress", &self.progress()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,171 @@
+//! Memory limits, and the files that take what exceeds them.
+//!
+//! Spill files have no name, so the system removes them however the process ends.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use bytes::Bytes;
+use datafusion::common::Result as PlanResult;
+use datafusion::execution::memory_pool::{FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::execution::{SpillFile, SpillWriter, TempFileFactory};
+use futures::{Stream, stream};
+
+use crate::{Error, Result};
+
+/// A temporary file that any thread can add to and read from.
+#[derive(Clone, Debug)]
+pub(crate) struct Scratch(Arc<(File, AtomicU64, PathBuf)>);
+
+impl Scratch {
+    pub fn new(folder: &Path) -> Result<Scratch> {
+        let file = tempfile::tempfile_in(folder).map_err(|error| failure(folder, error))?;
+        Ok(Scratch(Arc::new((file, AtomicU64::new(0), folder.to_owned()))))
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.1.load(SeqCst)
+    }
+
+    /// Returns where the bytes went.
+    pub fn append(&self, bytes: &[u8]) -> Result<Range<u64>> {
+        let (file, len, folder) = &*self.0;
+        let start = len.fetch_add(bytes.len() as u64, SeqCst);
+        file.write_all_at(bytes, start).map_err(|error| failure(folder, error))?;
+        Ok(start..start + bytes.len() as u64)
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let (file, _, folder) = &*self.0;
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.read_exact_at(&mut bytes, range.start).map_err(|error| failure(folder, error))?;
+        Ok(bytes)
+    }
+
+    /// All that has been added, a piece at a time.
+    pub fn pieces(&self) -> impl Iterator<Item = Result<Vec<u8>>> + use<> {
+        let (scratch, mut start) = (self.clone(), 0);
+        std::iter::from_fn(move || {
+            let range = start..scratch.len().min(start + (128 << 10));
+            start = range.end;
+            (!range.is_empty()).then(|| scratch.read(range))
+        })
+    }
+}
+
+fn failure(folder: &Path, error: io::Error) -> Error {
+    Error::other(format!("cannot keep temporary data in {}: {error}", folder.display()))
+        .hint("make room there, or name another folder with --temp-dir")
+}
+
+impl Write for Scratch {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes).map(|_| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl SpillWriter for Scratch {
+    fn finish(&mut self) -> PlanResult<()> {
+        Ok(())
+    }
+}
+
+impl SpillFile for Scratch {
+    fn size(&self) -> Option<u64> {
+        Some(self.len())
+    }
+
+    fn read_stream(&self) -> PlanResult<Pin<Box<dyn Stream<Item = PlanResult<Bytes>> + Send>>> {
+        Ok(Box::pin(stream::iter(self.pieces().map(|piece| Ok(piece?.into())))))
+    }
+
+    fn open_writer(&self) -> PlanResult<Box<dyn SpillWriter>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+/// Gives DataFusion's operators their spill files.
+pub(crate) struct ScratchFolder(pub PathBuf);
+
+impl TempFileFactory for ScratchFolder {
+    fn create_temp_file(&self, _description: &str) -> PlanResult<Arc<dyn SpillFile>> {
+        Ok(Arc::new(Scratch::new(&self.0)?))
+    }
+}
+
+/// DataFusion's fair pool, except that `RepartitionExec` is never refused.
+///
+/// In DataFusion 55 a refusal makes it spill, and its spill reader can then wait for ever (apache/datafusion#24883).
+/// Its queues stay short as long as every output partition is being read, which holds for the plans that we run.
+#[derive(Debug)]
+pub(crate) struct Pool(FairSpillPool);
+
+impl Pool {
+    pub fn new(bytes: usize) -> Pool {
+        Pool(FairSpillPool::new(bytes))
+    }
+}
+
+fn is_exempt(consumer: &MemoryConsumer) -> bool {
+    consumer.name().starts_with("RepartitionExec")
+}
+
+impl MemoryPool for Pool {
+    fn name(&self) -> &str {
+        "headrig"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        if !is_exempt(consumer) {
+            self.0.register(consumer);
+        }
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        if !is_exempt(consumer) {
+            self.0.unregister(consumer);
+        }
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, additional: usize) {
+        if !is_exempt(reservation.consumer()) {
+            self.0.grow(reservation, additional);
+        }
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, shrink: usize) {
+        if !is_exempt(reservation.consumer()) {
+            self.0.shrink(reservation, shrink);
+        }
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> PlanResult<()> {
+        if is_exempt(reservation.consumer()) { Ok(()) } else { self.0.try_grow(reservation, additional) }
+    }
+
+    fn reserved(&self) -> usize {
+        self.0.reserved()
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        self.0.memory_limit()
+    }
+}
+
+impl fmt::Display for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
