@@ -78,7 +78,10 @@ pub(crate) fn split_members(text: &str) -> Option<(&str, &str)> {
         None => 0,
     };
     let at = path_start + text[path_start..].rfind("::")?;
-    Some((&text[..at], &text[at + 2..]))
+    let (archive, members) = (&text[..at], &text[at + 2..]);
+    // In the midst of a query, it is part of a value, and what follows may be a signature.
+    let is_in_query = path_start > 0 && archive.contains('?') && members.contains('&');
+    (!is_in_query).then_some((archive, members))
 }
 
 /// Any input or output as typed, without its login, and with the values of its query masked unless known as harmless.
@@ -146,6 +149,7 @@ mod tests {
             ("web=https://host/a?v=1&X-Amz-Signature=f00#key", "web=https://host/a?v=1&X-Amz-Signature=***"),
             ("https://host/a?c2VjcmV0==", "https://host/a?***"),
             ("https://host/a?v=1;token=f00", "https://host/a?v=***"),
+            ("https://host/a?role=iam::1&sig=f00", "https://host/a?role=***&sig=***"),
             ("s3n://AKIA:se/cr+et@bucket/day-?.gz", "s3n://bucket/day-?.gz"),
             ("ftp://ann:pass@host/a", "ftp://host/a"),
         ] {

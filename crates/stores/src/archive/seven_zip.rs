@@ -28,9 +28,12 @@ pub(super) struct SevenZip {
 }
 
 fn failure(error: sevenz_rust2::Error) -> Error {
-    use sevenz_rust2::Error::{Io, PasswordRequired, UnsupportedCompressionMethod};
+    use sevenz_rust2::Error::*;
+    // The library shows its errors as `Debug` does.
     match error {
-        Io(error, _) => damaged(&error),
+        Io(error, _) => error.downcast().map_or_else(|error| damaged(&error), failure),
+        Other(why) => damaged(&io::Error::other(why)),
+        ChecksumVerificationFailed | NextHeaderCrcMismatch => damaged(&io::Error::other("a checksum does not match")),
         UnsupportedCompressionMethod(method) if !method.contains("AES") => {
             unsupported(&format!("7z compression method {method}"))
         }

@@ -15,9 +15,12 @@ mod s3_transport;
 mod s3_upload;
 mod walk;
 
+use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, mpsc};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::watch;
@@ -153,7 +156,7 @@ impl Network {
 
     pub(crate) fn is_same_file(&self, volume: &Volume, path: &str, input: &RemoteFile) -> bool {
         let RemoteFile::Stored(input_volume, input) = input else { return false };
-        let names = |path: &'_ str| path.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
+        let names = |path: &str| path.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/");
         match (volume, input_volume) {
             _ if names(path) != input.path => false,
             _ if volume == input_volume => true,
@@ -208,9 +211,7 @@ fn setting(name: &str) -> Option<String> {
 }
 
 /// A piece of a finished output, read without holding up the runtime's other tasks.
-fn read_piece(file: &std::fs::File, range: Range<u64>) -> Result<bytes::Bytes, Error> {
-    use std::os::unix::fs::FileExt;
-
+fn read_piece(file: &File, range: Range<u64>) -> Result<Bytes, Error> {
     let mut piece = vec![0; (range.end - range.start) as usize];
     tokio::task::block_in_place(|| file.read_exact_at(&mut piece, range.start))?;
     Ok(piece.into())

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3;
 use object_store::list::PaginatedListOptions;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
@@ -82,9 +83,8 @@ impl Upload {
         let (key, id) = (&upload.key, &upload.id);
         let pieces = stream::iter(0..size.div_ceil(step).max(1)).map(|index| async move {
             let piece = &read_piece(file, index * step..size.min((index + 1) * step))?;
-            let send = |client: object_store::aws::AmazonS3| async move {
-                client.put_part(key, id, index as usize, piece.clone().into()).await
-            };
+            let send =
+                |client: AmazonS3| async move { client.put_part(key, id, index as usize, piece.clone().into()).await };
             bucket.call(time_to_send(piece.len() as u64), send).await
         });
         match pieces.buffered(AT_ONCE).try_collect().await {
@@ -98,9 +98,7 @@ impl Upload {
 
     async fn complete(&self, bucket: &Bucket) -> Result<(), Error> {
         let Upload { key, id, pieces } = self;
-        let join = |client: object_store::aws::AmazonS3| async move {
-            client.complete_multipart(key, id, pieces.clone()).await
-        };
+        let join = |client: AmazonS3| async move { client.complete_multipart(key, id, pieces.clone()).await };
         bucket.call(JOINING, join).await.map(drop)
     }
 

@@ -1,0 +1,1 @@
+"""Real servers on loopback for the tests of remote stores, and the logs that they serve."""
