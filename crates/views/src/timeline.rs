@@ -101,7 +101,17 @@ impl Timeline {
     }
 
     pub fn label(&self, index: usize) -> String {
-        self.local(index).format(self.format).to_string()
+        let (local, start) = (self.local(index), self.periods[index].start);
+        let label = local.format(self.format);
+        match (self.clock, DateTime::from_timestamp_micros(start)) {
+            // When the clocks go back, only the offset tells two periods apart.
+            (Clock::Zoned(zone), Some(utc))
+                if self.format.contains("%H") && local.and_local_timezone(zone).single().is_none() =>
+            {
+                format!("{label} {}", utc.with_timezone(&zone).format("%:z"))
+            }
+            _ => label.to_string(),
+        }
     }
 
     /// `2013-06-01 to 2013-06-30 (UTC)`.

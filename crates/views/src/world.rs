@@ -6,7 +6,7 @@ pub(crate) const PACKED: &[u8] = include_bytes!("../vendor/world-atlas/world.bin
 
 /// The outlines are good to a kilometre or two, and would mislead on a map of streets. They fade out as the width of
 /// the whole world grows from the first of these to the second, in pixels.
-pub(crate) const FADE: [f64; 2] = [150_000.0, 400_000.0];
+pub(crate) const FADE: [f64; 2] = [220_000.0, 300_000.0];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Layer {

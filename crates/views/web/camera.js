@@ -77,9 +77,14 @@ export class Camera {
     else this.#pan(0, 0);
   }
 
+  get #fittedSize() {
+    const { left, top, right, bottom } = data.bounds;
+    return Math.min(this.width / (right - left), this.height / (bottom - top));
+  }
+
   #fit() {
     const { left, top, right, bottom } = data.bounds;
-    this.size = Math.min(this.width / (right - left), this.height / (bottom - top));
+    this.size = this.#fittedSize;
     this.left = (left + right - this.width / this.size) / 2;
     this.top = (top + bottom - this.height / this.size) / 2;
     this.#pan(0, 0);
@@ -96,7 +101,8 @@ export class Camera {
 
   /** The place at the given point stays where it is. */
   #zoom(times, [x, y] = this.middle) {
-    const size = clamp(this.size * times, Math.min(this.width, this.height), LARGEST_CELL * Math.max(data.side, 16));
+    const smallest = Math.min(this.width, this.#fittedSize);
+    const size = clamp(this.size * times, smallest, LARGEST_CELL * Math.max(data.side, 16));
     const grown = size / this.size - 1;
     this.size = size;
     this.#pan(-x * grown, -y * grown);

@@ -7,17 +7,15 @@ const FONT = "12px system-ui, sans-serif";
 const TICK = 68;
 const WHOLE = { min: -0.5, max: periods.length - 0.5 };
 
-/** A scale places values, spans a range, and picks the values that its axis names. */
+/** A scale places values, spans a range of places, and names some of them. This one counts in round steps. */
 function linearScale(values) {
   const low = values.reduce((a, b) => Math.min(a, b), 0);
   const high = values.reduce((a, b) => Math.max(a, b), 0);
-  const finest = values.every(Number.isInteger) ? 1 : 0;
-  return {
-    place: (value) => value,
-    label: formatNumber,
-    range: [low * 1.05, high > low ? high * 1.05 : 1],
-    axis: { incrs: powersOfTen(-30, 30).flatMap((power) => [power, 2 * power, 5 * power].filter((s) => s >= finest)) },
-  };
+  const rough = Math.max(high / 7 - low / 7, values.every(Number.isInteger) ? 1 : 1e-300);
+  const step = roundNumbers(Math.log10(rough), Math.log10(rough) + 1, [1, 2, 5]).find((step) => step >= rough);
+  const range = [(low / step) * 1.04, (high > low ? high / step : 1) * 1.04];
+  const steps = Array.from({ length: 17 }, (_, index) => index - 8);
+  return { place: (value) => value / step, range, named: new Map(steps.map((at) => [at, at * step])) };
 }
 
 /** Zero has no logarithm, so it is put one decade below the smallest value, with any negative values below it. */
@@ -28,20 +26,21 @@ function logScale(values) {
   const place = (value) => (value ? Math.sign(value) * (Math.log10(Math.abs(value)) - floor) : 0);
   const low = Math.floor(place(values.reduce((a, b) => Math.min(a, b))));
   const high = Math.max(place(values.reduce((a, b) => Math.max(a, b))) + 0.1, low + 1);
-  const steps = high - low < 3 ? [1, 2, 5] : [1];
-  const round = powersOfTen(floor + 1, floor + Math.max(high, -low)).flatMap((power) => steps.map((s) => s * power));
-  const named = new Map([0, ...round, ...round.map((value) => -value)].map((value) => [place(value), value]));
-  const splits = [...named.keys()].filter((at) => at >= low && at <= high).sort((a, b) => a - b);
-  const stride = Math.ceil(splits.length / 12);
-  return {
-    place,
-    label: (at) => formatNumber(named.get(at)),
-    range: [low, high],
-    axis: { splits: () => splits.filter((_, index) => index % stride === 0) },
-  };
+  const round = roundNumbers(floor + 1, floor + Math.max(high, -low), high - low < 3 ? [1, 2, 5] : [1]);
+  const named = [...round.map((value) => -value).reverse(), 0, ...round];
+  return { place, range: [low, high], named: new Map(named.map((value) => [place(value), value])) };
 }
 
-const powersOfTen = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => Number(`1e${from + index}`));
+/** Each of `digits` times each power of ten in a range of exponents. */
+function roundNumbers(from, to, digits) {
+  const exponents = Array.from({ length: Math.floor(to) - Math.floor(from) + 1 }, (_, step) => Math.floor(from) + step);
+  return exponents.flatMap((exponent) => digits.map((digit) => Number(`${digit}e${exponent}`)));
+}
+
+function valueTicks({ named, range: [low, high] }) {
+  const places = [...named.keys()].filter((at) => at >= low && at <= high);
+  return places.filter((_, index) => index % Math.ceil(places.length / 12) === 0);
+}
 
 function timeTicks(plot) {
   const { min, max } = plot.scales.x;
@@ -169,10 +168,9 @@ export class Chart {
         },
         {
           ...axis,
-          ...scale.axis,
-          space: 44,
+          splits: () => valueTicks(scale),
           ticks: { show: false },
-          values: (_, splits) => splits.map((at) => scale.label(at)),
+          values: (_, splits) => splits.map((at) => formatNumber(scale.named.get(at))),
           size: (_, texts) => 12 + 7 * Math.max(2, ...(texts ?? []).map((text) => text.length)),
         },
       ],

@@ -21,7 +21,7 @@ const widths = measures.map(measureWidth);
 
 function row(label, figures, share) {
   const cells = figures.map((text, column) => {
-    const cell = element("span", "figure", text);
+    const cell = element("span", column === data.leading ? "figure" : "figure minor", text);
     cell.style.width = `${widths[column] + 1}ch`;
     cell.title = text;
     return cell;

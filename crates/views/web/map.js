@@ -152,6 +152,7 @@ slider.max = frames.length - 1;
 byId("player").hidden = frames.length === 1;
 byId("legend").hidden = counts.length === 0;
 byId("frame").style.aspectRatio = clamp((bounds.right - bounds.left) / (bounds.bottom - bounds.top), 0.8, 2.5);
+document.body.style.setProperty("--world-shown", bounds.bottom - bounds.top);
 keepDrawn(mapBox, () => {
   camera.resize();
   drawWorld(camera);

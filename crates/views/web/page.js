@@ -68,11 +68,10 @@ export function unpackNumbers({ values, exact }) {
 
 export const themeValue = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-/** A canvas does not follow the colour scheme or its box by itself. */
+/** Draws before the first paint, and again when the colour scheme or the size of the box changes. */
 export function keepDrawn(box, draw) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
   new ResizeObserver(draw).observe(box);
-  draw();
 }
 
 /** Runs the action named by a pressed key, unless the key is part of a browser's shortcut. */

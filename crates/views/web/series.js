@@ -52,7 +52,7 @@ function jumps() {
     }
     if (peak < 0) return { score: 0, note: () => "never rises" };
     const others = Math.abs(totals.values[key] - points.values[peak]) / (measuredPeriods - 1);
-    return { score: rise / (others + usual), note: () => `+${formatNumber(rise)} · ${periods[places[peak]]}` };
+    return { score: rise / (others + usual), note: () => `+${formatNumber(rise)} on ${periods[places[peak]]}` };
   });
 }
 
@@ -96,7 +96,7 @@ function rhythms() {
     // Variation this small is the rounding of the squares.
     const score = variation > squares * 1e-12 ? 1 - left / (count - groups) / (variation / (count - 1)) : 0;
     if (!(score >= 0.01)) return { score: 0, note: () => "no rhythm" };
-    return { score, note: () => `${WEEKDAYS[means.indexOf(Math.max(...means))]} · ${Math.round(100 * score)}%` };
+    return { score, note: () => `${WEEKDAYS[means.indexOf(Math.max(...means))]}, ${Math.round(100 * score)}%` };
   });
 }
 

@@ -12,7 +12,9 @@ function panel({ title, bars }) {
     const cells = [formatNumber(count), share, bar(count / longest)].map((content) => element("td", "", content));
     return element("tr", "", element("th", "", keyLabel(label)), ...cells);
   });
-  return element("section", "panel", element("h2", "", title), element("table", "", element("tbody", "", ...rows)));
+  const headings = [title, "sessions", "share"].map((text) => element("th", "", text));
+  const head = element("thead", "", element("tr", "", ...headings, element("td")));
+  return element("table", "", head, element("tbody", "", ...rows));
 }
 
 /** A timeline from the session's first event to its last, which opens into a list of the events. */

@@ -2,10 +2,11 @@
 import { Chart } from "./chart.js";
 import { KeyList } from "./list.js";
 import { byId, clamp, data, element, keyLabel, onKeys } from "./page.js";
-import { hasWeeks, labels, periods, ranking, totals, valuesOf, valueText } from "./series.js";
+import { gaps, hasWeeks, labels, periods, ranking, totals, valuesOf, valueText } from "./series.js";
 
 const COLORS = [0, 1, 2, 3, 4, 5, 6, 7];
 const FIRST_LINES = 3;
+const SVG = "http://www.w3.org/2000/svg";
 const SPARK_WIDTH = 84;
 const SPARK_HEIGHT = 26;
 
@@ -24,17 +25,21 @@ function sparkline(values) {
     if (value !== null) columns[column] = Math.max(columns[column] ?? value, value);
   }
   const [low, high] = [Math.min(0, ...columns), Math.max(0, ...columns)];
-  const steps = columns.map((value, column) => {
-    if (value === null) return "";
-    const x = (((column + 0.5) / columns.length) * SPARK_WIDTH).toFixed(1);
-    const y = (SPARK_HEIGHT - 2 - ((value - low) / (high - low) || 0) * (SPARK_HEIGHT - 4)).toFixed(1);
-    return (columns[column - 1] ?? null) === null ? `M${x} ${y}h0` : `L${x} ${y}`;
-  });
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const y = (value) => (SPARK_HEIGHT - 2 - ((value - low) / (high - low) || 0) * (SPARK_HEIGHT - 4)).toFixed(1);
+  let [line, area] = ["", ""];
+  for (const [column, value] of columns.entries()) {
+    if (value === null) continue;
+    const point = `${(((column + 0.5) / columns.length) * SPARK_WIDTH).toFixed(1)} ${y(value)}`;
+    const [starts, ends] = [column - 1, column + 1].map((next) => (columns[next] ?? null) === null);
+    line += starts ? `M${point}h0` : `L${point}`;
+    area += `${starts ? `M${point}V${y(0)}` : ""}L${point}${ends ? `V${y(0)}` : ""}`;
+  }
+  const [svg, under, over] = ["svg", "path", "path"].map((tag) => document.createElementNS(SVG, tag));
   svg.setAttribute("viewBox", `0 0 ${SPARK_WIDTH} ${SPARK_HEIGHT}`);
   svg.setAttribute("aria-hidden", true);
-  path.setAttribute("d", steps.join(""));
-  svg.append(path);
+  under.setAttribute("d", area);
+  over.setAttribute("d", line);
+  svg.append(under, over);
   return svg;
 }
 
@@ -160,5 +165,6 @@ addEventListener("hashchange", loadAddress);
 
 byId("sort").querySelector("[value=weekly]").disabled = !hasWeeks;
 byId("chart").dataset.empty = labels.length > 0 ? "Pick a key to draw it" : "No rows";
+byId("gaps").hidden = gaps.size === 0;
 byId("keys").hidden = labels.length <= 1;
 loadAddress();

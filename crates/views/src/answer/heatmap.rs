@@ -120,11 +120,12 @@ impl Heatmap {
         }
         let latitude = (PI * (1.0 - view.top - view.bottom)).sinh().atan();
         let longitude = (180.0 * (view.left + view.right)).rem_euclid(360.0) - 180.0;
-        let is_close = view.right - view.left < 0.05;
+        let is_close = view.right - view.left < 0.2;
         let metres = EQUATOR_METRES / self.side() * if is_close { latitude.cos() } else { 1.0 };
         let rounded = |value: f64| number(format!("{value:.1e}").parse().unwrap_or(value));
         let width = if metres < 1000.0 { rounded(metres) + " m" } else { rounded(metres / 1000.0) + " km" };
-        let degrees = |angle: f64, sides: [char; 2]| format!("{:.2}° {}", angle.abs(), sides[usize::from(angle < 0.0)]);
+        let degrees =
+            |angle: f64, sides: [char; 2]| format!("{:.2}°\u{a0}{}", angle.abs(), sides[usize::from(angle < 0.0)]);
         let place = match is_close {
             true => {
                 format!("around {}, {}", degrees(latitude.to_degrees(), ['N', 'S']), degrees(longitude, ['E', 'W']))

@@ -16,7 +16,7 @@ impl Unit {
     /// The lowest value of each bin.
     fn edges(self) -> &'static [i64] {
         match self {
-            Unit::Events => &[0, 1, 2, 3, 4, 5, 6, 11, 21, 51, 101, 1_001, 10_001, 100_001],
+            Unit::Events => &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 21, 51, 101, 1_001, 10_001, 100_001],
             #[rustfmt::skip]
             Unit::Seconds => &[
                 0, 1, 10, 30, MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 30 * MINUTE,

@@ -14,21 +14,18 @@ use crate::numbers::counted;
 use crate::{Error, Medium, Shape, Terminal};
 
 const TERMINAL_ROWS: usize = 100;
-/// Few enough that the summary below them fits on the same screen or two.
-const TERMINAL_SESSIONS: usize = 10;
 /// The bytes of a value that are kept where it must fit on one line.
 const LINE_BYTES: usize = 2_000;
 const PAGE_KEYS: usize = 250_000;
 const PICTURE_BARS: usize = 30;
 /// As many lines as there are colours to tell them apart.
-const PICTURE_SERIES: usize = 8;
+const PICTURE_SERIES: usize = crate::palette::LIGHT.series.len();
 
 pub(crate) enum Answer {
     Rows(rows::Rows),
     Counts(counts::Counts),
     Trend(trend::TrendRows),
-    /// The summary, and the first rows for a terminal.
-    Sessions(Box<sessions::Sessions>, rows::Rows),
+    Sessions(sessions::Sessions),
     Heatmap(heatmap::HeatmapRows),
 }
 
@@ -75,10 +72,7 @@ impl Answer {
             }
             (_, &Shape::Counts { keys }) => Answer::Counts(counts::Counts::new(schema, keys, room(PICTURE_BARS))?),
             (_, &Shape::Trend { keys }) => Answer::Trend(trend::TrendRows::new(schema, keys, room(PICTURE_SERIES))?),
-            (_, Shape::Sessions { keys, time }) => {
-                let first = if matches!(medium, Medium::Terminal(_)) { TERMINAL_SESSIONS } else { 0 };
-                Answer::Sessions(Box::new(sessions::Sessions::new(schema, *keys, time)?), rows(Room::First(first)))
-            }
+            (_, Shape::Sessions { keys, time }) => Answer::Sessions(sessions::Sessions::new(schema, *keys, time)?),
             (_, &Shape::Heatmap { zoom }) => Answer::Heatmap(heatmap::HeatmapRows::new(schema, zoom, medium)?),
         })
     }
@@ -89,7 +83,7 @@ impl Answer {
             Answer::Rows(rows) => rows.push(batch),
             Answer::Counts(counts) => counts.push(batch),
             Answer::Trend(trend) => trend.push(batch),
-            Answer::Sessions(sessions, rows) => sessions.push(batch).and_then(|()| rows.push(batch)),
+            Answer::Sessions(sessions) => sessions.push(batch),
             Answer::Heatmap(heatmap) => heatmap.push(batch),
         }
     }

@@ -1,4 +1,4 @@
-//! A summary of sessions, whose size does not depend on their number, nor its content on their order.
+//! A summary of sessions, whose size does not depend on their number, nor its figures on their order.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -14,6 +14,8 @@ use crate::numbers::{percent, whole};
 use crate::timeline::{Clock, SECOND, integers};
 use crate::{Error, printable};
 
+/// Few enough that a terminal has room for the summary below them.
+const FIRST_ROWS: usize = 10;
 const EXAMPLES: usize = 10;
 /// The events of one input that an example keeps.
 const EXAMPLE_EVENTS: usize = 200;
@@ -22,6 +24,8 @@ pub(crate) struct Sessions {
     pub count: u64,
     pub inputs: Vec<Input>,
     pub clock: Clock,
+    /// The keys, start and end of the rows that came first.
+    pub first_rows: Cells,
     keys: Vec<FieldRef>,
     lengths: Histogram,
     durations: Histogram,
@@ -31,6 +35,8 @@ pub(crate) struct Sessions {
 
 pub(crate) struct Input {
     pub name: String,
+    /// The number of its events in each of the first rows.
+    pub first_lengths: Vec<u64>,
     /// Which field of an event is its time.
     time: usize,
     sessions: u64,
@@ -72,6 +78,7 @@ impl Sessions {
             count: 0,
             inputs: lists.iter().map(|list| Input::new(list, time)).collect::<Result<_, _>>()?,
             clock: Clock::of(start.data_type())?,
+            first_rows: Cells::new(&schema.fields()[..keys.len() + 2], LINE_BYTES),
             keys: keys.to_vec(),
             lengths: Histogram::new(Unit::Events),
             durations: Histogram::new(Unit::Seconds),
@@ -85,6 +92,11 @@ impl Sessions {
         let (starts, ends) = (integers(&rest[0])?, integers(&rest[1])?);
         let lists = rest[2..].iter().map(as_list).collect::<Result<Vec<_>, _>>()?;
         let quota = (EXAMPLES / lists.len().max(1)).max(2);
+        let first = 0..batch.num_rows().min(FIRST_ROWS - self.first_rows.len());
+        self.first_rows.extend(batch.columns(), first.clone())?;
+        for (input, list) in self.inputs.iter_mut().zip(&lists) {
+            input.first_lengths.extend(first.clone().map(|row| events_of(list, row).len() as u64));
+        }
         self.count += batch.num_rows() as u64;
         for (row, (&start, &end)) in starts.values().iter().zip(ends.values()).enumerate() {
             let length = lists.iter().map(|list| events_of(list, row).len() as u64).sum();
@@ -193,7 +205,8 @@ impl Input {
         let times = fields.iter().enumerate().filter(|(_, field)| matches!(field.data_type(), DataType::Timestamp(..)));
         let (time, _) =
             times.min_by_key(|(_, field)| field.name() != time).ok_or_else(|| mismatch("a time in each event"))?;
-        Ok(Input { name: printable(list.name()).into(), time, sessions: 0, events: 0, examples: Vec::new() })
+        let name = printable(list.name()).into();
+        Ok(Input { name, first_lengths: Vec::new(), time, sessions: 0, events: 0, examples: Vec::new() })
     }
 }
 

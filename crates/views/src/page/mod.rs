@@ -68,7 +68,7 @@ pub(crate) fn write(answer: Answer, periods: &[Period], caption: &Caption, out: 
             let trend = rows.finish(periods).for_chart()?;
             TREND.write(caption, &trend.summary(), &data::trend(&trend), out)?;
         }
-        Answer::Sessions(sessions, _) => SESSIONS.write(caption, &sessions.span(), &data::sessions(&sessions), out)?,
+        Answer::Sessions(sessions) => SESSIONS.write(caption, &sessions.span(), &data::sessions(&sessions), out)?,
         Answer::Heatmap(rows) => {
             let map = rows.finish(periods)?;
             let bounds = map.bounds();

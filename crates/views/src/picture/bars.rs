@@ -16,6 +16,8 @@ struct Bars {
     labels: Vec<String>,
     /// Each column with its heading.
     figures: Vec<(String, Vec<String>)>,
+    /// The column that the bars stand for, and its values.
+    leading: usize,
     values: Vec<f64>,
 }
 
@@ -35,7 +37,8 @@ impl Bars {
             canvas.text_within(label, left, middle(row), width, BODY);
         }
         let mut x = left + width;
-        for (heading, texts) in &self.figures {
+        for (column, (heading, texts)) in self.figures.iter().enumerate() {
+            let style = if column == self.leading { BODY } else { MUTED };
             let heading_width = canvas.width_of(heading, MUTED).min(room * 0.15);
             let end = x + GAP + canvas.widest(texts, BODY).max(heading_width);
             if end > right - room * 0.1 {
@@ -45,7 +48,7 @@ impl Bars {
             x = end;
             canvas.text_within(heading, x - heading_width, headings, heading_width, MUTED);
             for (row, text) in texts.iter().enumerate() {
-                canvas.text(text, x, middle(row), Anchor::End, BODY);
+                canvas.text(text, x, middle(row), Anchor::End, style);
             }
         }
 
@@ -69,6 +72,7 @@ pub(super) fn counts(counts: &Counts, caption: &Caption) -> Result<Canvas, Error
         heading: counts.keys.heading(),
         labels: rows.clone().map(|row| counts.keys.label(row).into()).collect(),
         figures: figures.collect(),
+        leading: counts.leading(),
         values: counts.measures[counts.leading()].numbers.values.clone(),
     };
     let mut canvas = Canvas::new(caption, &counts.summary(), bars.height(), SHARP)?;
@@ -85,6 +89,7 @@ pub(super) fn sessions(sessions: &Sessions, caption: &Caption) -> Result<Canvas,
             ("sessions".into(), bars.iter().map(|bar| whole(bar.count)).collect()),
             ("share".into(), bars.iter().map(|bar| bar.share.clone()).collect()),
         ],
+        leading: 0,
         values: bars.iter().map(|bar| bar.count as f64).collect(),
     };
     let panels: Vec<_> = sessions.panels().into_iter().map(bars).collect();

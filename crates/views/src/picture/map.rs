@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::RangeInclusive;
 
-use tiny_skia::{FillRule, Path, PathBuilder, Pixmap, Transform};
+use tiny_skia::{FillRule, Path, PathBuilder, Pixmap, Rect, Transform};
 
 use super::canvas::{Anchor, Canvas, LEFT, RIGHT, SHARP, SMALL, STRONG, TOP, blank, opaque, paint, stroke, trace};
 use super::encode::Film;
@@ -138,11 +138,12 @@ impl View {
 
     /// Land on sea, and the pixels of coasts and borders.
     fn geography(&self) -> Result<(Pixmap, Vec<LinePixel>), Error> {
-        let mut land = blank(self.width as f32, self.height as f32, LIGHT.sea)?;
+        let mut land = blank(self.width as f32, self.height as f32, LIGHT.wash)?;
         let [full, none] = world::FADE;
         let opacity = ((none - self.size / f64::from(self.scale)) / (none - full)).min(1.0) as f32;
-        if opacity <= 0.0 {
-            land.fill(opaque(LIGHT.wash));
+        if let Some(all) = Rect::from_xywh(0.0, 0.0, self.width as f32, self.height as f32).filter(|_| opacity > 0.0) {
+            land.fill_rect(all, &paint(LIGHT.sea, opacity), Transform::identity(), None);
+        } else {
             return Ok((land, Vec::new()));
         }
         if let Some(path) = self.path(Layer::Land) {

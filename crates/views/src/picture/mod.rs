@@ -17,7 +17,7 @@ pub(crate) fn write(answer: Answer, periods: &[Period], caption: &Caption, out: 
         Answer::Rows(_) => return Err(Error::NoPicture),
         Answer::Counts(counts) => bars::counts(&counts, caption)?,
         Answer::Trend(rows) => trend::draw(&rows.finish(periods).for_chart()?, caption)?,
-        Answer::Sessions(sessions, _) => bars::sessions(&sessions, caption)?,
+        Answer::Sessions(sessions) => bars::sessions(&sessions, caption)?,
         Answer::Heatmap(rows) => return map::write(&rows.finish(periods)?, caption, out),
     };
     let mut film = encode::Film::new(&canvas.pixmap, 1, 0, caption, out)?;

@@ -23,7 +23,7 @@ pub(crate) fn write(answer: Answer, periods: &[Period], terminal: Terminal, out:
         Answer::Rows(answer) => rows(&answer, printer)?,
         Answer::Counts(answer) => counts(&answer, printer)?,
         Answer::Trend(answer) => trend(&answer.finish(periods), printer)?,
-        Answer::Sessions(summary, first) => sessions(&summary, &first, printer)?,
+        Answer::Sessions(answer) => sessions(&answer, printer)?,
         Answer::Heatmap(_) => return Err(Error::Mismatch("a terminal shows a map as counts".into())),
     }
     Ok(())
@@ -40,7 +40,9 @@ fn counts(counts: &Counts, printer: &mut Printer) -> io::Result<()> {
     for measure in &counts.measures {
         columns.push(Column::numbers(&measure.name, (0..kept).map(|row| measure.numbers.text(row))));
     }
-    let bars = Chart::bars(&counts.measures[counts.leading()].numbers.values);
+    let leading = &counts.measures[counts.leading()];
+    let name = if counts.measures.len() > 1 { &leading.name } else { "" };
+    let bars = Chart { name, ..Chart::bars(&leading.numbers.values) };
     printer.table(&columns, Some(bars).filter(|_| !counts.keys.fields.is_empty()))?;
     rest(kept, counts.seen, "row", printer)
 }
@@ -48,13 +50,7 @@ fn counts(counts: &Counts, printer: &mut Printer) -> io::Result<()> {
 fn trend(trend: &Trend, printer: &mut Printer) -> io::Result<()> {
     let (series, timeline) = (&trend.series, &trend.timeline);
     if series.keys.fields.is_empty() && trend.len() == 1 {
-        let kept = trend.periods.len().min(LISTED_PERIODS);
-        let columns = [
-            Column::texts("period", trend.periods[..kept].iter().map(|&period| timeline.label(period as usize))),
-            Column::numbers(&series.measure, (0..kept).map(|point| series.points.text(point))),
-        ];
-        printer.table(&columns, Some(Chart::bars(&series.points.values[..kept])))?;
-        rest(kept, trend.periods.len(), "row", printer)?;
+        periods(trend, printer)?;
         printer.end_line()?;
     }
     let mut columns = Column::all(&series.keys);
@@ -62,15 +58,37 @@ fn trend(trend: &Trend, printer: &mut Printer) -> io::Result<()> {
     let draw = Box::new(|row, width| charts::sparkline(&trend.values(row), width));
     printer.table(&columns, Some(Chart { name: &series.measure, widest: timeline.len(), draw }))?;
     if trend.len() > 0 {
-        let scales = if trend.len() > 1 { "; each line has its own scale" } else { "" };
-        let gaps = if timeline.has_gaps() { "; a blank had no input" } else { "" };
+        let scales = if trend.len() > 1 { "; each key on its own scale" } else { "" };
+        let gaps = if timeline.has_gaps() { "; blank: no input" } else { "" };
         printer.note(&format!("{}{scales}{gaps}", timeline.span()))?;
     }
     rest(trend.len(), series.seen, "key", printer)
 }
 
-fn sessions(sessions: &Sessions, first: &Rows, printer: &mut Printer) -> io::Result<()> {
-    rows(first, printer)?;
+/// A row for each period of a lone series.
+fn periods(trend: &Trend, printer: &mut Printer) -> io::Result<()> {
+    let kept = trend.timeline.len().min(LISTED_PERIODS);
+    let text = |period: usize| match trend.periods.binary_search(&(period as u32)) {
+        Ok(point) => trend.series.points.text(point),
+        Err(_) if trend.timeline.periods[period].has_input => "0".into(),
+        Err(_) => "no input".into(),
+    };
+    let columns = [
+        Column::texts("period", (0..kept).map(|period| trend.timeline.label(period))),
+        Column::numbers(&trend.series.measure, (0..kept).map(text)),
+    ];
+    let values: Vec<_> = trend.values(0).into_iter().take(kept).map(Option::unwrap_or_default).collect();
+    printer.table(&columns, Some(Chart::bars(&values)))?;
+    rest(kept, trend.timeline.len(), "period", printer)
+}
+
+fn sessions(sessions: &Sessions, printer: &mut Printer) -> io::Result<()> {
+    let mut columns = Column::all(&sessions.first_rows);
+    for input in &sessions.inputs {
+        columns.push(Column::numbers(&input.name, input.first_lengths.iter().map(|&length| whole(length))));
+    }
+    printer.table(&columns, None)?;
+    rest(sessions.first_rows.len(), sessions.count as usize, "row", printer)?;
     if sessions.count == 0 {
         return Ok(());
     }

@@ -140,6 +140,9 @@ impl<'a> Printer<'a> {
             for &width in &widths {
                 self.cell(&"─".repeat(width), width, Kind::Text, DIM)?;
             }
+            if let Some((chart, left)) = chart.as_ref().filter(|(chart, _)| !chart.name.is_empty()) {
+                self.put(&"─".repeat(chart.widest.max(chart.name.width()).min(*left)), DIM)?;
+            }
             self.end_line()?;
         }
         for row in 0..rows {
