@@ -93,6 +93,7 @@ def test_a_day_without_input_is_a_gap_and_a_day_without_events_is_zero(open_page
     page = open_page(*june, fragment="#key=Rare")
     assert height_of(page, MISSING - 2) == pytest.approx(0, abs=1.5)
     assert texts(page, "#legend .value") == ["0"]
+    assert page.is_visible("#gaps")
     assert texts(hover(page, MISSING), "#legend .value") == ["no input"]
 
     row(page, "Growing").click()
@@ -163,6 +164,7 @@ def test_periods_are_named_in_their_zone_wherever_the_reader_is(open_page):
     for _ in rows:
         page.press("#chart", "ArrowRight")
         names.append(settled(page).inner_text("#period"))
+    assert page.is_hidden("#gaps")
     assert names == ["2024-10-27 02:00 +02:00", "2024-10-27 02:00 +01:00", "2024-10-27 03:00"]
 
 

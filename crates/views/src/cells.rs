@@ -1,7 +1,7 @@
 //! Arrow values of any type as printable text.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::fmt::{self, Write};
 
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
@@ -37,9 +37,9 @@ impl Cells {
             let formatter = formatter(array)?;
             for row in rows.clone() {
                 value.text.clear();
-                match formatter.value(row).write(&mut value) {
-                    Err(_) if value.text.len() >= value.longest => value.text.push('…'),
-                    written => written?,
+                // Only the cap fails this: a value that Arrow cannot format is shown as the reason why.
+                if write!(value, "{}", formatter.value(row)).is_err() {
+                    value.text.push('…');
                 }
                 column.push(&printable(&value.text));
             }
@@ -85,7 +85,7 @@ struct Capped {
     longest: usize,
 }
 
-impl fmt::Write for Capped {
+impl Write for Capped {
     fn write_str(&mut self, more: &str) -> fmt::Result {
         let kept = more.ceil_char_boundary(self.longest.saturating_sub(self.text.len()));
         self.text.push_str(&more[..kept]);

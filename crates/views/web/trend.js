@@ -29,10 +29,11 @@ function sparkline(values) {
   let [line, area] = ["", ""];
   for (const [column, value] of columns.entries()) {
     if (value === null) continue;
-    const point = `${(((column + 0.5) / columns.length) * SPARK_WIDTH).toFixed(1)} ${y(value)}`;
+    const x = (((column + 0.5) / columns.length) * SPARK_WIDTH).toFixed(1);
+    const point = `${x} ${y(value)}`;
     const [starts, ends] = [column - 1, column + 1].map((next) => (columns[next] ?? null) === null);
     line += starts ? `M${point}h0` : `L${point}`;
-    area += `${starts ? `M${point}V${y(0)}` : ""}L${point}${ends ? `V${y(0)}` : ""}`;
+    area += `${starts ? `M${x} ${y(0)}` : ""}L${point}${ends ? `V${y(0)}` : ""}`;
   }
   const [svg, under, over] = ["svg", "path", "path"].map((tag) => document.createElementNS(SVG, tag));
   svg.setAttribute("viewBox", `0 0 ${SPARK_WIDTH} ${SPARK_HEIGHT}`);

@@ -39,6 +39,7 @@ pub(super) fn write(map: &Heatmap, caption: &Caption, out: &mut dyn Write) -> Re
         legend(&heat, TOP + height + 14.0, &mut canvas);
     }
 
+    canvas.rect(LEFT - 1.0, TOP - 1.0, RIGHT - LEFT + 2.0, height + 2.0, LIGHT.rule);
     let (land, lines) = view.geography()?;
     let shades = LIGHT.shades().map(|shade| opaque(shade).premultiply().to_color_u8());
     let (stride, corner) = (canvas.pixmap.width() as usize, [LEFT, TOP].map(|edge| (edge * scale).round() as usize));
