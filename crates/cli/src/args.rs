@@ -6,7 +6,12 @@ use headrig::{Convert, Count, Head, Heatmap, Output, Reading, Running, Sessions,
 
 /// Turns raw event logs into counts, trends, sessions and maps
 #[derive(Parser)]
-#[command(name = "headrig", version, max_term_width = 110, after_help = "Each verb has an example in `headrig VERB --help`.")]
+#[command(
+    name = "headrig",
+    version,
+    max_term_width = 110,
+    after_help = "Each verb has an example in `headrig VERB --help`."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: VerbArgs,
@@ -21,16 +26,24 @@ pub enum VerbArgs {
     #[command(after_help = "Example:\n  headrig schema logs/")]
     Schema(Shared),
     /// Count rows, in all or by key, largest first
-    #[command(after_help = "Example:\n  headrig count 'events-*.jsonl' --where \"status = 'success'\" --by spec --top 20")]
+    #[command(
+        after_help = "Example:\n  headrig count 'events-*.jsonl' --where \"status = 'success'\" --by spec --top 20"
+    )]
     Count(With<Count>),
     /// Make a series for each key: a row for each key and period, by falling total
-    #[command(after_help = "Example:\n  headrig trend 'pagecounts-*.gz' --by title --sum views --every 1d --top 500 -o trend.html")]
+    #[command(
+        after_help = "Example:\n  headrig trend 'pagecounts-*.gz' --by title --sum views --every 1d --top 500 -o trend.html"
+    )]
     Trend(With<Trend>),
     /// Make one record for each visit, with a time-ordered list of events from each input
-    #[command(after_help = "Example:\n  headrig sessions clicks=clicks.csv buys=buys.csv --by user --gap 30m -o sessions.parquet")]
+    #[command(
+        after_help = "Example:\n  headrig sessions clicks=clicks.csv buys=buys.csv --by user --gap 30m -o sessions.parquet"
+    )]
     Sessions(With<Sessions>),
     /// Count events in the cells of a map
-    #[command(after_help = "Example:\n  headrig heatmap tweets.json.bz2 --location user.location --every 1h -o map.html")]
+    #[command(
+        after_help = "Example:\n  headrig heatmap tweets.json.bz2 --location user.location --every 1h -o map.html"
+    )]
     Heatmap(With<Heatmap>),
     /// Write the rows themselves in another form, in input order
     #[command(after_help = "Example:\n  headrig convert logs/ --select 'time, user.id AS user, path' -o logs.parquet")]
@@ -81,16 +94,22 @@ impl VerbArgs {
 
 /// The typed options that shape the answer, for a page to show. Local paths and machine settings stay private.
 pub fn answer_options(command: &Command, matches: &ArgMatches) -> Vec<String> {
-    let Some((verb, matches)) = matches.subcommand().and_then(|(name, matches)| Some((command.find_subcommand(name)?, matches))) else {
+    let Some((verb, matches)) =
+        matches.subcommand().and_then(|(name, matches)| Some((command.find_subcommand(name)?, matches)))
+    else {
         return Vec::new();
     };
     let mut options = Vec::new();
-    for argument in verb.get_arguments().filter(|argument| !matches!(argument.get_help_heading(), Some("Running" | "Output"))) {
+    for argument in
+        verb.get_arguments().filter(|argument| !matches!(argument.get_help_heading(), Some("Running" | "Output")))
+    {
         let id = argument.get_id().as_str();
         match argument.get_long().filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine)) {
             Some("bad-lines" | "skip-bad") => options.push("--skip-bad".to_owned()),
             Some(long) if argument.get_action().takes_values() => {
-                options.extend(matches.get_raw(id).into_iter().flatten().map(|value| format!("--{long} {}", value.display())));
+                options.extend(
+                    matches.get_raw(id).into_iter().flatten().map(|value| format!("--{long} {}", value.display())),
+                );
             }
             Some(long) => options.push(format!("--{long}")),
             None => {}

@@ -52,7 +52,8 @@ fn main() -> ExitCode {
 
 fn terminal() -> Option<Terminal> {
     let stdout = console::Term::stdout();
-    let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|name| name == "dumb");
     stdout.is_term().then(|| Terminal { width: Some(stdout.size().1.into()), color: !is_plain })
 }
 

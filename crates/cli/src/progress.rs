@@ -72,9 +72,18 @@ fn draw(bar: &ProgressBar, progress: Progress) {
 
 pub fn print_stats(monitor: &Monitor, report: &Report, elapsed: Duration) {
     let Progress { pass, bytes, total_files, .. } = monitor.progress();
-    say(format_args!("files {total_files}, read {}, lines {}, rows {}, passes {pass}", HumanBytes(bytes), HumanCount(report.lines_read), HumanCount(report.rows)));
+    say(format_args!(
+        "files {total_files}, read {}, lines {}, rows {}, passes {pass}",
+        HumanBytes(bytes),
+        HumanCount(report.lines_read),
+        HumanCount(report.rows)
+    ));
     for (stage, time) in monitor.stages() {
         say(format_args!("{stage:<18}{:>8.3} s", time.as_secs_f64()));
     }
-    say(format_args!("{:<18}{:>8.3} s (stages overlap, and are summed over threads)", "elapsed", elapsed.as_secs_f64()));
+    say(format_args!(
+        "{:<18}{:>8.3} s (stages overlap, and are summed over threads)",
+        "elapsed",
+        elapsed.as_secs_f64()
+    ));
 }

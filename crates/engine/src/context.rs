@@ -29,7 +29,9 @@ pub(crate) struct Host {
 impl Host {
     pub fn new(running: &Running, monitor: Arc<Monitor>) -> Result<Host> {
         if let Some(folder) = running.temp_dir.as_ref().filter(|folder| !folder.is_dir()) {
-            return Err(Error::usage(format!("--temp-dir {} is not a folder", folder.display())).hint("create it first"));
+            return Err(
+                Error::usage(format!("--temp-dir {} is not a folder", folder.display())).hint("create it first")
+            );
         }
         let temp_dir = running.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
@@ -44,7 +46,8 @@ impl Host {
 }
 
 fn safe_share_of_memory() -> usize {
-    let mut system = sysinfo::System::new();
+    const IF_UNKNOWN: usize = 1 << 30;
+    let Ok(mut system) = sysinfo::System::new() else { return IF_UNKNOWN };
     system.refresh_memory();
     let own_group = sysinfo::get_current_pid().ok().and_then(|pid| {
         let (update, nothing) = (sysinfo::ProcessesToUpdate::Some(&[pid]), sysinfo::ProcessRefreshKind::nothing());
@@ -52,8 +55,8 @@ fn safe_share_of_memory() -> usize {
         system.process(pid)?.cgroup_limits()
     });
     let limits = own_group.into_iter().chain(system.cgroup_limits()).map(|limits| limits.total_memory);
-    let total = limits.chain([system.total_memory()]).filter(|&bytes| bytes > 0).min().unwrap_or(2 << 30);
-    usize::try_from(total / 10 * 6).unwrap_or(usize::MAX)
+    let total = limits.chain([system.total_memory()]).filter(|&bytes| bytes > 0).min();
+    total.map_or(IF_UNKNOWN, |total| usize::try_from(total / 10 * 6).unwrap_or(usize::MAX))
 }
 
 /// Lasts for one pass over the input, so that a pass that is given up leaves no counts behind.

@@ -117,7 +117,8 @@ impl Error {
         }
         match error.downcast_ref::<DataFusionError>() {
             Some(DataFusionError::ResourcesExhausted(_)) => {
-                Error::new(ErrorKind::OutOfMemory, "this query needs more memory than it may use").hint("raise --memory")
+                Error::new(ErrorKind::OutOfMemory, "this query needs more memory than it may use")
+                    .hint("raise --memory")
             }
             Some(DataFusionError::SchemaError(error, _)) => match &**error {
                 SchemaError::FieldNotFound { field, valid_fields } => {
@@ -138,7 +139,9 @@ impl Error {
         let is_near = |other: &&&str| distance(other) <= 1 + name.len() / 4 || other.ends_with(&format!(".{name}"));
         let hint = match known.iter().filter(is_near).min_by_key(|other| distance(other)) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
-            None if known.len() > LISTED => format!("there are {}, and more that `headrig schema` shows", known[..LISTED].join(", ")),
+            None if known.len() > LISTED => {
+                format!("there are {}, and more that `headrig schema` shows", known[..LISTED].join(", "))
+            }
             None => format!("there are {}", known.join(", ")),
         };
         Error::new(ErrorKind::UnknownColumn, format!("there is no column `{name}`")).hint(hint)

@@ -22,7 +22,10 @@ use crate::monitor::{Progress, Stage};
 use crate::output::{Scene, Target, Written};
 use crate::session::{self, Tactics};
 use crate::verbs::{Answer, schema};
-use crate::{Batches, Convert, Count, Error, ErrorKind, Head, Heatmap, Monitor, Output, Reading, Report, Result, Running, Sessions, Sql, Trend};
+use crate::{
+    Batches, Convert, Count, Error, ErrorKind, Head, Heatmap, Monitor, Output, Reading, Report, Result, Running,
+    Sessions, Sql, Trend,
+};
 
 /// What to ask.
 #[derive(Clone, Debug)]
@@ -64,7 +67,8 @@ impl Job {
 
     /// Returns the whole answer, which must fit in memory.
     pub fn collect(&self) -> Result<Table> {
-        let collect = async |scene: &Scene<'_>, batches: Batches| Ok((scene.answer.schema.clone(), batches.try_collect().await?));
+        let collect =
+            async |scene: &Scene<'_>, batches: Batches| Ok((scene.answer.schema.clone(), batches.try_collect().await?));
         let ((schema, batches), report) = self.run(Need::Copy, None, collect)?;
         Ok(Table { schema, batches, report })
     }
@@ -77,17 +81,28 @@ impl Job {
     /// Does all that [`write`](Job::write) does, but for making the answer appear.
     pub fn prepare(&self, output: &Output) -> Result<Prepared> {
         let target = Target::new(output)?;
-        let (written, report) = self.run(target.copying(), target.path, async |scene, batches| target.write(scene, batches).await)?;
+        let (written, report) =
+            self.run(target.copying(), target.path, async |scene, batches| target.write(scene, batches).await)?;
         Ok(Prepared { written, report })
     }
 
-    fn run<T>(&self, copying: Need, path: Option<&str>, consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>) -> Result<(T, Report)> {
+    fn run<T>(
+        &self,
+        copying: Need,
+        path: Option<&str>,
+        consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
+    ) -> Result<(T, Report)> {
         let host = Arc::new(Host::new(&self.running, self.monitor.clone())?);
         // Plans over deeply nested values recurse far, in code that is not optimised.
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(host.threads).thread_stack_size(8 << 20).enable_time().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(host.threads)
+            .thread_stack_size(8 << 20)
+            .enable_time()
+            .build()?;
         let outcome = runtime.block_on(self.monitor.until_cancelled(async {
             let (job, opener) = (self.clone(), host.clone());
-            let sources = tokio::task::spawn_blocking(move || job.monitor.time(Stage::Sample, || job.sources(&opener))).await??;
+            let sources =
+                tokio::task::spawn_blocking(move || job.monitor.time(Stage::Sample, || job.sources(&opener))).await??;
             self.guard_inputs(&host, &sources, path)?;
             self.passes(&host, sources, copying, consume).await
         }));
@@ -101,13 +116,20 @@ impl Job {
         let mut inputs = group_inputs(&self.inputs);
         if let Verb::Sql(sql) = &self.verb {
             inputs.iter_mut().for_each(|input| input.name = input.name.take().or(Some("t".into())));
-            inputs.extend(paths_in_query(&sql.query)?.into_iter().map(|path| Input { name: Some(path.clone()), addresses: vec![path] }));
+            inputs.extend(
+                paths_in_query(&sql.query)?
+                    .into_iter()
+                    .map(|path| Input { name: Some(path.clone()), addresses: vec![path] }),
+            );
         } else if inputs.is_empty() {
-            return Err(Error::usage("there is no input").hint("name a file, folder, glob or address, or - for standard input"));
+            return Err(
+                Error::usage("there is no input").hint("name a file, folder, glob or address, or - for standard input")
+            );
         }
         let mut named = self.reading.columns.iter().filter_map(|list| Some(list.split_once('=')?.0));
         if let Some(name) = named.find(|&name| inputs.iter().all(|input| input.name.as_deref() != Some(name))) {
-            return Err(Error::usage(format!("--columns speaks of the input `{name}`, but none has that name")).hint(format!("write it as {name}=INPUT")));
+            return Err(Error::usage(format!("--columns speaks of the input `{name}`, but none has that name"))
+                .hint(format!("write it as {name}=INPUT")));
         }
         let apart = matches!(self.verb, Verb::Sessions(_) | Verb::Sql(_) | Verb::Schema);
         let sources = inputs.chunks(if apart { 1 } else { inputs.len() }).enumerate().map(|(id, inputs)| {
@@ -125,16 +147,29 @@ impl Job {
         for path in answer.into_iter().chain(bad_lines) {
             let mut objects = sources.iter().flat_map(|source| source.files.objects.iter().chain(&source.files.lists));
             if objects.any(|object| host.stores.would_replace(path, object)) {
-                return Err(Error::usage(format!("{} is an input, and an output never replaces one", redact(path))).hint("choose another name, or narrow the input"));
+                return Err(Error::usage(format!("{} is an input, and an output never replaces one", redact(path)))
+                    .hint("choose another name, or narrow the input"));
             }
         }
         Ok(())
     }
 
-    async fn passes<T>(&self, host: &Arc<Host>, mut sources: Vec<Source>, copying: Need, consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>) -> Result<(T, Report)> {
+    async fn passes<T>(
+        &self,
+        host: &Arc<Host>,
+        mut sources: Vec<Source>,
+        copying: Need,
+        consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
+    ) -> Result<(T, Report)> {
         let mut tactics = Tactics::Fast;
         loop {
-            let mut attempt = Attempt { tactics, copying, interests: vec![Interest::default(); sources.len()], is_planned: false, is_bold: false };
+            let mut attempt = Attempt {
+                tactics,
+                copying,
+                interests: vec![Interest::default(); sources.len()],
+                is_planned: false,
+                is_bold: false,
+            };
             let error = match self.attempt(host, &mut sources, &mut attempt, &consume).await {
                 Ok(outcome) => return Ok(outcome),
                 Err(error) => error,
@@ -143,14 +178,22 @@ impl Job {
             let may_learn = sources.iter().any(|source| !source.is_surveyed);
             match error.kind() {
                 ErrorKind::UnknownColumn if may_learn => {
-                    let advice = error.advice().filter(|advice| advice.ends_with('?')).map_or(String::new(), |advice| format!(" ({advice})"));
-                    self.monitor.notice(&format!("{} in the sample{advice}; searching the whole input", error.summary()));
+                    let advice = error
+                        .advice()
+                        .filter(|advice| advice.ends_with('?'))
+                        .map_or(String::new(), |advice| format!(" ({advice})"));
+                    self.monitor
+                        .notice(&format!("{} in the sample{advice}; searching the whole input", error.summary()));
                     attempt.interests.iter_mut().for_each(|interest| interest.is_wide = true);
                 }
-                ErrorKind::Misfit if may_learn => self.monitor.notice("the sample did not show every type and field; reading the input again"),
+                ErrorKind::Misfit if may_learn => {
+                    self.monitor.notice("the sample did not show every type and field; reading the input again")
+                }
                 ErrorKind::Usage if may_learn && is_doubtful => {}
                 ErrorKind::OutOfMemory | ErrorKind::Overflow | ErrorKind::BadLine | ErrorKind::Other
-                    if tactics == Tactics::Fast && (attempt.is_bold || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Overflow)) =>
+                    if tactics == Tactics::Fast
+                        && (attempt.is_bold
+                            || matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Overflow)) =>
                 {
                     tactics = Tactics::Careful;
                     continue;
@@ -158,28 +201,42 @@ impl Job {
                 _ => return Err(error),
             }
             self.start_pass();
-            for (source, interest) in sources.iter_mut().zip(attempt.interests).filter(|(source, _)| !source.is_surveyed) {
+            for (source, interest) in
+                sources.iter_mut().zip(attempt.interests).filter(|(source, _)| !source.is_surveyed)
+            {
                 source.survey(host, interest.shape()).await?;
             }
         }
     }
 
     fn start_pass(&self) {
-        self.monitor.advance(|progress| *progress = Progress { pass: progress.pass + 1, total_bytes: Some(0), ..Progress::default() });
+        self.monitor.advance(|progress| {
+            *progress = Progress { pass: progress.pass + 1, total_bytes: Some(0), ..Progress::default() }
+        });
     }
 
-    async fn attempt<T>(&self, host: &Arc<Host>, sources: &mut [Source], attempt: &mut Attempt, consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>) -> Result<(T, Report)> {
+    async fn attempt<T>(
+        &self,
+        host: &Arc<Host>,
+        sources: &mut [Source],
+        attempt: &mut Attempt,
+        consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
+    ) -> Result<(T, Report)> {
         let (start, reading) = (Instant::now(), &self.reading);
         let pass = Arc::new(Pass::new(host.clone(), Ledger::new(reading, &host.temp_dir)?));
         let state = session::build(pass.clone(), &reading.zone, reading.date_order, attempt.tactics)?;
         for stated in &reading.types {
-            let found: Vec<bool> = sources.iter_mut().map(|source| source.state_type(&stated.column, stated.stated)).collect();
-            if let Some(source) = sources.iter().find(|source| !found.contains(&true) && !(source.is_surveyed && source.is_blank())) {
+            let found: Vec<bool> =
+                sources.iter_mut().map(|source| source.state_type(&stated.column, stated.stated)).collect();
+            if let Some(source) =
+                sources.iter().find(|source| !found.contains(&true) && !(source.is_surveyed && source.is_blank()))
+            {
                 return Err(source.contents.unknown(&stated.column));
             }
         }
         let interests = RefCell::new(std::mem::take(&mut attempt.interests));
-        let planning = Planning { sources, reading, state: &state, tactics: attempt.tactics, copying: attempt.copying, interests };
+        let planning =
+            Planning { sources, reading, state: &state, tactics: attempt.tactics, copying: attempt.copying, interests };
         let answer = self.plan(&planning).await;
         attempt.interests = planning.interests.into_inner();
         let mut answer = answer?;
@@ -192,9 +249,12 @@ impl Job {
 
         self.start_pass();
         let mut bad_lines = reading.bad_lines.as_deref().map(|path| host.stores.create(path)).transpose()?;
-        let (schema, finish, rows) = (answer.schema.clone(), answer.finish.unwrap_or(relabel), Arc::new(AtomicU64::new(0)));
+        let (schema, finish, rows) =
+            (answer.schema.clone(), answer.finish.unwrap_or(relabel), Arc::new(AtomicU64::new(0)));
         let counter = rows.clone();
-        let batches = batches.map(move |batch| finish(&batch?, &schema).inspect(|batch| _ = counter.fetch_add(batch.num_rows() as u64, Relaxed)));
+        let batches = batches.map(move |batch| {
+            finish(&batch?, &schema).inspect(|batch| _ = counter.fetch_add(batch.num_rows() as u64, Relaxed))
+        });
         let outcome = consume(&Scene { job: self, answer: &answer, pass: &pass }, batches.boxed()).await?;
         self.monitor.check()?;
         bad_lines.as_mut().map_or(Ok(()), |file| pass.ledger.write_bad_lines(file))?;

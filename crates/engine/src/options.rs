@@ -98,7 +98,9 @@ impl FromStr for ByteSize {
         let unit = unit.trim_end_matches('b').trim_end_matches('i');
         let power = ["k", "m", "g", "t"].iter().position(|&known| known == unit);
         match (number.trim().parse::<f64>(), power) {
-            (Ok(number), Some(power)) if number > 0.0 => Ok(ByteSize((number * 1024f64.powi(power as i32 + 1)) as usize)),
+            (Ok(number), Some(power)) if number > 0.0 => {
+                Ok(ByteSize((number * 1024f64.powi(power as i32 + 1)) as usize))
+            }
             _ => Err("expected a size with its unit, such as 512M or 8G".into()),
         }
     }

@@ -35,12 +35,19 @@ impl FromStr for Every {
             return Err("`M` could mean minutes or months: write `m` or `mo`".into());
         }
         let unit = unit.to_lowercase();
-        let is = |names: &[&str]| names.contains(&&*unit) || (unit.len() > 2 && unit.strip_suffix('s').is_some_and(|unit| names.contains(&unit)));
+        let is = |names: &[&str]| {
+            names.contains(&&*unit)
+                || (unit.len() > 2 && unit.strip_suffix('s').is_some_and(|unit| names.contains(&unit)))
+        };
         let count: f64 = if count.is_empty() { 1.0 } else { count.trim().parse().unwrap_or(-1.0) };
         let months = [(["mo", "month"], 1), (["y", "year"], 12)].into_iter().find(|(names, _)| is(names));
         match (UNITS.iter().find(|(names, _)| is(names)), months) {
-            (Some(&(_, unit)), _) if (0.0..1e17).contains(&(count * unit as f64)) => Ok(Every::Clock((count * unit as f64).round() as i64)),
-            (_, Some((_, months))) if count.fract() == 0.0 && (1.0..1e4).contains(&count) => Ok(Every::Months(count as i64 * months)),
+            (Some(&(_, unit)), _) if (0.0..1e17).contains(&(count * unit as f64)) => {
+                Ok(Every::Clock((count * unit as f64).round() as i64))
+            }
+            (_, Some((_, months))) if count.fract() == 0.0 && (1.0..1e4).contains(&count) => {
+                Ok(Every::Months(count as i64 * months))
+            }
             _ => Err("expected a length of time such as 30s, 10m, 1h, 1d, 1w, 1mo or 1y".into()),
         }
     }

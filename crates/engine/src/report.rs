@@ -2,7 +2,6 @@
 
 use headrig_views::printable;
 
-
 use crate::context::Pass;
 use crate::{Job, Verb};
 
@@ -32,24 +31,43 @@ impl Report {
         }
         if job.reading.skips_bad_lines() {
             let first = totals.first_bad.map_or(String::new(), |(_, bad)| format!(" (first at {})", bad.summary()));
-            notes.push(format!("{} read, {} used, {} skipped{first}", counted(lines_read, "line"), grouped(totals.sound), grouped(totals.bad)));
+            notes.push(format!(
+                "{} read, {} used, {} skipped{first}",
+                counted(lines_read, "line"),
+                grouped(totals.sound),
+                grouped(totals.bad)
+            ));
         }
-        notes.extend(left_out.iter().map(|(lacking, rows)| format!("left out {} with no {lacking}", counted(*rows, "row"))));
+        notes.extend(
+            left_out.iter().map(|(lacking, rows)| format!("left out {} with no {lacking}", counted(*rows, "row"))),
+        );
         if rows == Some(0) {
-            let is_filtered = totals.kept == 0 && (!job.reading.conditions.is_empty() || matches!(job.verb, Verb::Sql(_)));
+            let is_filtered =
+                totals.kept == 0 && (!job.reading.conditions.is_empty() || matches!(job.verb, Verb::Sql(_)));
             let why = match () {
                 () if pass.host.monitor.progress().files == 0 => "nothing was asked for, or the input is empty".into(),
                 () if lines_read == 0 => "the input has no rows".into(),
                 () if totals.sound == 0 => "every line is bad".into(),
                 () if is_filtered => format!("none of {} meets the condition", counted(totals.sound, "row")),
-                () if left_out.iter().map(|(_, rows)| rows).sum::<u64>() >= totals.kept => "every row was left out".into(),
-                () if matches!(&job.verb, Verb::Trend(trend) if trend.min_total.is_some()) => "no key reaches --min-total".into(),
+                () if left_out.iter().map(|(_, rows)| rows).sum::<u64>() >= totals.kept => {
+                    "every row was left out".into()
+                }
+                () if matches!(&job.verb, Verb::Trend(trend) if trend.min_total.is_some()) => {
+                    "no key reaches --min-total".into()
+                }
                 () => format!("nothing among {} is what was asked for", counted(totals.sound, "row")),
             };
             notes.push(format!("the answer is empty: {why}"));
         }
         let notes = notes.iter().map(|note| printable(note).into_owned()).collect();
-        Report { lines_read, lines_skipped: totals.bad, left_out, rows: rows.unwrap_or(0), zoom: pass.zoom.get().copied(), notes }
+        Report {
+            lines_read,
+            lines_skipped: totals.bad,
+            left_out,
+            rows: rows.unwrap_or(0),
+            zoom: pass.zoom.get().copied(),
+            notes,
+        }
     }
 
     /// The closing lines that a user should see: what was skipped or left out, and why an answer is empty.

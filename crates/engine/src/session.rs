@@ -51,7 +51,9 @@ pub(crate) fn build(pass: Arc<Pass>, zone: &Zone, order: Option<DateOrder>, tact
     let spill_files = DiskManagerMode::Custom(Arc::new(ScratchFolder(host.temp_dir.clone())));
     let runtime = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(Pool::new((host.memory / 10 * 7).max(LEAST_POOL * host.threads))))
-        .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spill_files).with_max_spill_merge_fan_in(32));
+        .with_disk_manager_builder(
+            DiskManagerBuilder::default().with_mode(spill_files).with_max_spill_merge_fan_in(32),
+        );
     let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
     let mut builder = builder.with_default_features().with_query_planner(Arc::new(Planner));
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(functions::CheckedArithmetic));
@@ -67,8 +69,14 @@ struct Planner;
 
 #[async_trait]
 impl QueryPlanner for Planner {
-    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(KeyedPlanner)]).create_physical_plan(plan, session).await
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(KeyedPlanner)])
+            .create_physical_plan(plan, session)
+            .await
     }
 }
 
@@ -100,5 +108,7 @@ pub(crate) async fn execute(mut state: SessionState, plan: LogicalPlan) -> Resul
 }
 
 fn is_partitioned(window: &Expr) -> bool {
-    window.exists(|part| Ok(matches!(part, Expr::WindowFunction(call) if !call.params.partition_by.is_empty()))).unwrap_or(true)
+    window
+        .exists(|part| Ok(matches!(part, Expr::WindowFunction(call) if !call.params.partition_by.is_empty())))
+        .unwrap_or(true)
 }

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 
 use datafusion::logical_expr::{Expr as Logical, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, ExprWithAlias, Ident, Query, Subscript, Value, VisitMut, VisitorMut, visit_expressions,
+    AccessExpr, BinaryOperator, Expr, ExprWithAlias, Ident, Query, Subscript, Value, VisitMut, VisitorMut,
+    visit_expressions,
 };
 use headrig_scan::Need;
 
@@ -63,7 +64,17 @@ pub(super) struct Binder<'a> {
 impl<'a> Binder<'a> {
     pub fn new(planning: &'a Planning<'a>) -> Binder<'a> {
         let (relations, conditions, scopes, common_tables, passed_needs, alias_origins) = Default::default();
-        Binder { planning, relations, conditions, scopes, common_tables, passed_needs, alias_origins, unknown: None, muted: 0 }
+        Binder {
+            planning,
+            relations,
+            conditions,
+            scopes,
+            common_tables,
+            passed_needs,
+            alias_origins,
+            unknown: None,
+            muted: 0,
+        }
     }
 
     /// Adds a use of `source`, with the conditions that speak of it.
@@ -87,9 +98,16 @@ impl<'a> Binder<'a> {
 
     fn speaks_of_another_input(&self, condition: &Expr, relation: usize) -> bool {
         let relation = &self.relations[relation];
-        let is_other = |name: &str| self.planning.sources.iter().any(|other| other.id != relation.source.id && other.name.as_deref() == Some(name));
+        let is_other = |name: &str| {
+            self.planning
+                .sources
+                .iter()
+                .any(|other| other.id != relation.source.id && other.name.as_deref() == Some(name))
+        };
         let search = visit_expressions(condition, |expr| match parts(expr) {
-            Some(parts) if parts.len() > 1 && is_other(&parts[0]) && relation.find(&parts.join(".")).is_none() => ControlFlow::Break(()),
+            Some(parts) if parts.len() > 1 && is_other(&parts[0]) && relation.find(&parts.join(".")).is_none() => {
+                ControlFlow::Break(())
+            }
             _ => ControlFlow::Continue(()),
         });
         search.is_break()
@@ -110,7 +128,8 @@ impl<'a> Binder<'a> {
     }
 
     pub fn logical(&self, expr: Expr, scan: &LogicalPlanBuilder) -> Result<Logical> {
-        let planned = self.planning.state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, scan.schema());
+        let planned =
+            self.planning.state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, scan.schema());
         planned.map_err(|error| self.explain(error.into()))
     }
 
@@ -128,7 +147,12 @@ impl<'a> Binder<'a> {
     fn search(&self, parts: &[String]) -> Result<Vec<Found>, String> {
         let look = |relation: usize, qualifier: Option<&String>, parts: &[String]| {
             let typed = parts.join(".");
-            Some(Found { relation, target: self.relations[relation].find(&typed)?, qualifier: qualifier.cloned(), typed })
+            Some(Found {
+                relation,
+                target: self.relations[relation].find(&typed)?,
+                qualifier: qualifier.cloned(),
+                typed,
+            })
         };
         for scope in self.scopes.iter().rev() {
             let is_alias = parts.len() == 1 && scope.aliases.contains(&parts[0]);
@@ -136,11 +160,14 @@ impl<'a> Binder<'a> {
                 return Err(parts[0].clone());
             }
             match scope.tables.iter().find(|(alias, _)| parts.len() > 1 && alias.eq_ignore_ascii_case(&parts[0])) {
-                Some((alias, Some(relation))) if let Some(found) = look(*relation, Some(alias), &parts[1..]) => return Ok(vec![found]),
+                Some((alias, Some(relation))) if let Some(found) = look(*relation, Some(alias), &parts[1..]) => {
+                    return Ok(vec![found]);
+                }
                 Some((_, None)) => return Err(parts[1..].join(".")),
                 _ => {}
             }
-            let found: Vec<Found> = scope.tables.iter().filter_map(|(_, relation)| look((*relation)?, None, parts)).collect();
+            let found: Vec<Found> =
+                scope.tables.iter().filter_map(|(_, relation)| look((*relation)?, None, parts)).collect();
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -166,7 +193,9 @@ impl<'a> Binder<'a> {
         let Some(parts) = parts(expr) else { return };
         match self.search(&parts).as_deref() {
             Ok([found]) => {
-                let is_key = |scope: &Scope| scope.aggregate_depth == 0 && scope.keys.contains(&(found.relation, found.target.clone()));
+                let is_key = |scope: &Scope| {
+                    scope.aggregate_depth == 0 && scope.keys.contains(&(found.relation, found.target.clone()))
+                };
                 let relation = &mut self.relations[found.relation];
                 let name = match self.scopes.iter().any(is_key) {
                     true => relation.shown(&found.target, Some(need)),
@@ -176,7 +205,9 @@ impl<'a> Binder<'a> {
             }
             Ok([]) => self.miss(&parts),
             // As in a join with USING, which makes them one column.
-            Ok(several) => several.iter().for_each(|found| drop(self.relations[found.relation].shown(&found.target, Some(need)))),
+            Ok(several) => {
+                several.iter().for_each(|found| drop(self.relations[found.relation].shown(&found.target, Some(need))))
+            }
             Err(name) => self.passed_needs.push((name.clone(), need)),
         }
         mark_bound(expr);
@@ -195,14 +226,17 @@ impl<'a> Binder<'a> {
 
     fn reference(&self, found: &Found, name: String) -> Expr {
         match &found.qualifier {
-            Some(table) if self.scopes.len() > 1 || self.scopes[0].tables.len() > 1 => Expr::CompoundIdentifier(vec![bound(table), bound(name)]),
+            Some(table) if self.scopes.len() > 1 || self.scopes[0].tables.len() > 1 => {
+                Expr::CompoundIdentifier(vec![bound(table), bound(name)])
+            }
             _ => Expr::Identifier(bound(name)),
         }
     }
 
     fn miss(&mut self, parts: &[String]) {
         let tables = self.scopes.iter().rev().flat_map(|scope| &scope.tables);
-        let tables: Vec<(&String, usize)> = tables.filter_map(|(alias, relation)| Some((alias, (*relation)?))).collect();
+        let tables: Vec<(&String, usize)> =
+            tables.filter_map(|(alias, relation)| Some((alias, (*relation)?))).collect();
         let errors: Vec<Error> = match tables.iter().find(|(alias, _)| parts.len() > 1 && **alias == parts[0]) {
             Some(&(_, relation)) => vec![self.relations[relation].miss(&parts[1..].join("."))],
             None => tables.iter().map(|&(_, relation)| self.relations[relation].miss(&parts.join("."))).collect(),
@@ -219,7 +253,8 @@ impl<'a> Binder<'a> {
             *root = Expr::CompoundIdentifier(parts.into_iter().map(|part| Ident::with_quote('"', part)).collect());
             self.bind_name(root, Need::Copy);
             if let Expr::CompoundIdentifier(idents) = root {
-                chain.splice(..0, idents.split_off(1).into_iter().map(|ident| AccessExpr::Dot(Expr::Identifier(ident))));
+                chain
+                    .splice(..0, idents.split_off(1).into_iter().map(|ident| AccessExpr::Dot(Expr::Identifier(ident))));
                 *root = Expr::Identifier(idents.remove(0));
             }
         }
@@ -295,7 +330,9 @@ pub(super) fn parts(expr: &Expr) -> Option<Vec<String>> {
         Expr::Identifier(ident) => Some(vec![unbound(ident)?]),
         Expr::CompoundIdentifier(idents) => idents.iter().map(unbound).collect(),
         Expr::Nested(inner) => parts(inner),
-        Expr::CompoundFieldAccess { root, access_chain } => parts(root)?.into_iter().map(Some).chain(access_chain.iter().map(key)).collect(),
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            parts(root)?.into_iter().map(Some).chain(access_chain.iter().map(key)).collect()
+        }
         _ => None,
     }
 }

@@ -31,29 +31,47 @@ impl Binder<'_> {
                     let is_shift = matches!(**left, Expr::Interval(_)) || matches!(**right, Expr::Interval(_));
                     self.bind_all([left, right], if is_shift { Need::Time } else { Need::Value });
                 }
-                Op::Plus | Op::Minus | Op::Multiply | Op::Divide | Op::Modulo => self.bind_all([left, right], Need::Number),
-                Op::StringConcat | Op::PGRegexMatch | Op::PGRegexIMatch | Op::PGRegexNotMatch | Op::PGRegexNotIMatch => {
+                Op::Plus | Op::Minus | Op::Multiply | Op::Divide | Op::Modulo => {
+                    self.bind_all([left, right], Need::Number)
+                }
+                Op::StringConcat
+                | Op::PGRegexMatch
+                | Op::PGRegexIMatch
+                | Op::PGRegexNotMatch
+                | Op::PGRegexNotIMatch => {
                     [left, right].into_iter().for_each(|side| self.bind_text(side));
                 }
                 _ => {}
             },
-            Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right) => self.compare(left, right, Comparison::Equality),
+            Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right) => {
+                self.compare(left, right, Comparison::Equality)
+            }
             Expr::Between { expr, low, high, .. } => {
                 self.compare(expr, low, Comparison::Order);
                 self.compare(expr, high, Comparison::Order);
             }
-            Expr::InList { expr, list, .. } => list.iter_mut().for_each(|item| self.compare(expr, item, Comparison::Equality)),
+            Expr::InList { expr, list, .. } => {
+                list.iter_mut().for_each(|item| self.compare(expr, item, Comparison::Equality))
+            }
             Expr::InSubquery { expr, .. } => self.bind_name(expr, Need::Copy),
             Expr::Case { operand: Some(operand), conditions, .. } => {
                 conditions.iter_mut().for_each(|case| self.compare(operand, &mut case.condition, Comparison::Equality));
             }
-            Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr } | Expr::Ceil { expr, .. } | Expr::Floor { expr, .. } => {
+            Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr }
+            | Expr::Ceil { expr, .. }
+            | Expr::Floor { expr, .. } => {
                 self.bind_name(expr, Need::Number);
             }
             Expr::Extract { expr, .. } | Expr::AtTimeZone { timestamp: expr, .. } => self.bind_name(expr, Need::Time),
             Expr::Like { expr, .. } | Expr::ILike { expr, .. } | Expr::SimilarTo { expr, .. } => self.bind_text(expr),
-            Expr::Substring { expr, .. } | Expr::Trim { expr, .. } | Expr::Position { r#in: expr, .. } => self.bind_text(expr),
-            Expr::Cast { expr, data_type: ast::DataType::Text | ast::DataType::Varchar(_) | ast::DataType::String(_), .. } => self.bind_text(expr),
+            Expr::Substring { expr, .. } | Expr::Trim { expr, .. } | Expr::Position { r#in: expr, .. } => {
+                self.bind_text(expr)
+            }
+            Expr::Cast {
+                expr,
+                data_type: ast::DataType::Text | ast::DataType::Varchar(_) | ast::DataType::String(_),
+                ..
+            } => self.bind_text(expr),
             Expr::Function(function) => self.bind_arguments(function),
             _ => {}
         }
@@ -77,8 +95,12 @@ impl Binder<'_> {
         match expr {
             Expr::Interval(_) | Expr::TypedString(_) => true,
             Expr::Cast { data_type, .. } => matches!(data_type, ast::DataType::Timestamp(..) | ast::DataType::Date),
-            Expr::BinaryOp { left, op: Op::Plus | Op::Minus, right } => matches!(**right, Expr::Interval(_)) || (self.is_temporal(left) && !self.is_temporal(right)),
-            Expr::Function(function) => ["now", "current_date", "current_timestamp"].contains(&name_of(function).as_str()),
+            Expr::BinaryOp { left, op: Op::Plus | Op::Minus, right } => {
+                matches!(**right, Expr::Interval(_)) || (self.is_temporal(left) && !self.is_temporal(right))
+            }
+            Expr::Function(function) => {
+                ["now", "current_date", "current_timestamp"].contains(&name_of(function).as_str())
+            }
             _ => self.find(expr).is_some_and(|found| self.relations[found.relation].holds_times(&found.target)),
         }
     }
@@ -92,16 +114,29 @@ impl Binder<'_> {
 
     /// What a column needs to be, to be compared with `other`.
     fn need_beside(&self, column: &Expr, other: &Expr, comparison: Comparison) -> Option<Need> {
-        let is_time = |text: &str| text.contains([':', '-', '/']) && parse_time(text.as_bytes(), &self.planning.reading.zone, Some(DateOrder::DayFirst)).is_some();
+        let is_time = |text: &str| {
+            text.contains([':', '-', '/'])
+                && parse_time(text.as_bytes(), &self.planning.reading.zone, Some(DateOrder::DayFirst)).is_some()
+        };
         let is_text = |expr: &Expr| self.type_of(expr, Need::Written).is_some_and(|data_type| data_type.is_string());
         Some(match text_literal(other) {
             Some(text) if is_time(text) && (comparison == Comparison::Order || self.is_temporal(column)) => Need::Time,
-            Some(_) if comparison == Comparison::Equality && self.type_of(column, Need::Value) != Some(DataType::Boolean) => TEXT,
+            Some(_)
+                if comparison == Comparison::Equality
+                    && self.type_of(column, Need::Value) != Some(DataType::Boolean) =>
+            {
+                TEXT
+            }
             Some(_) => return None,
             None if is_number(other) => Need::Number,
             None if self.is_temporal(other) => Need::Time,
             // `007` in one input must not join `7` in another.
-            None if comparison == Comparison::Equality && self.find(other).is_some() && (is_text(column) || is_text(other)) => TEXT,
+            None if comparison == Comparison::Equality
+                && self.find(other).is_some()
+                && (is_text(column) || is_text(other)) =>
+            {
+                TEXT
+            }
             None => return None,
         })
     }
@@ -117,17 +152,33 @@ impl Binder<'_> {
         }
         let FunctionArguments::List(list) = &mut function.args else { return };
         let is_distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        let docs = aggregate.and_then(|udaf| udaf.documentation()).or_else(|| state.scalar_functions().get(&name)?.documentation());
+        let docs = aggregate
+            .and_then(|udaf| udaf.documentation())
+            .or_else(|| state.scalar_functions().get(&name)?.documentation());
         let section = docs.map_or("", |docs: &Documentation| docs.doc_section.label);
         for (place, argument) in arguments(list).enumerate() {
             match (name.as_str(), section, place) {
-                ("sum" | "avg" | "mean" | "median" | "approx_median", ..) | (_, "Math Functions" | "Statistical Functions", _) => self.bind_name(argument, Need::Number),
-                (name, ..) if name.starts_with("tile_") || name.starts_with("stddev") || name.starts_with("var") || name == "make_point" => self.bind_name(argument, Need::Number),
-                ("date_trunc" | "date_part" | "date_bin", _, 1) | ("as_time" | "period_start" | "time_of_day", _, 0) => self.bind_name(argument, Need::Time),
-                ("count" | "approx_distinct", ..) if is_distinct || name != "count" => self.bind_name(argument, Need::Written),
+                ("sum" | "avg" | "mean" | "median" | "approx_median", ..)
+                | (_, "Math Functions" | "Statistical Functions", _) => self.bind_name(argument, Need::Number),
+                (name, ..)
+                    if name.starts_with("tile_")
+                        || name.starts_with("stddev")
+                        || name.starts_with("var")
+                        || name == "make_point" =>
+                {
+                    self.bind_name(argument, Need::Number)
+                }
+                ("date_trunc" | "date_part" | "date_bin", _, 1)
+                | ("as_time" | "period_start" | "time_of_day", _, 0) => self.bind_name(argument, Need::Time),
+                ("count" | "approx_distinct", ..) if is_distinct || name != "count" => {
+                    self.bind_name(argument, Need::Written)
+                }
                 ("find_point", ..) => self.bind_name(argument, Need::Copy),
                 ("chr" | "to_hex", ..) => {}
-                ("url_decode" | "concat" | "concat_ws", ..) | (_, "String Functions" | "Regular Expression Functions" | "Hashing Functions", 0) => self.bind_text(argument),
+                ("url_decode" | "concat" | "concat_ws", ..)
+                | (_, "String Functions" | "Regular Expression Functions" | "Hashing Functions", 0) => {
+                    self.bind_text(argument)
+                }
                 _ => {}
             }
         }

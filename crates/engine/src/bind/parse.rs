@@ -11,23 +11,26 @@ use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use crate::{Error, Result};
 
 fn parse<T>(sql: &str, what: &str, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
-    let parsed = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from).and_then(|mut tokens| {
-        for token in &mut tokens {
-            // Logs are full of columns called `user`, and there is no session user to mean instead.
-            if let Token::Word(word) = &mut token.token
-                && word.keyword == Keyword::USER
-            {
-                word.keyword = Keyword::NoKeyword;
+    let parsed = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from).and_then(
+        |mut tokens| {
+            for token in &mut tokens {
+                // Logs are full of columns called `user`, and there is no session user to mean instead.
+                if let Token::Word(word) = &mut token.token
+                    && word.keyword == Keyword::USER
+                {
+                    word.keyword = Keyword::NoKeyword;
+                }
             }
-        }
-        let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-        let parsed = read(&mut parser)?;
-        while parser.consume_token(&Token::SemiColon) {}
-        parser.expect_token(&Token::EOF).map(|_| parsed)
-    });
+            let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
+            let parsed = read(&mut parser)?;
+            while parser.consume_token(&Token::SemiColon) {}
+            parser.expect_token(&Token::EOF).map(|_| parsed)
+        },
+    );
     parsed.map_err(|error| {
         let cause = error.to_string().replace("sql parser error: ", "");
-        Error::usage(format!("{what} is not valid SQL: {cause}")).hint("put text in 'single' quotes, and odd names in \"double\" quotes")
+        Error::usage(format!("{what} is not valid SQL: {cause}"))
+            .hint("put text in 'single' quotes, and odd names in \"double\" quotes")
     })
 }
 

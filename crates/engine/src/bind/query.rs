@@ -9,8 +9,9 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, ExactNumberInfo, ExcludeSelectItem, Expr, GroupByExpr, JoinConstraint, JoinOperator, ObjectName, OrderBy,
-    OrderByKind, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor, TableWithJoins, Value,
+    self, CastKind, ExactNumberInfo, ExcludeSelectItem, Expr, GroupByExpr, JoinConstraint, JoinOperator, ObjectName,
+    OrderBy, OrderByKind, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor,
+    TableWithJoins, Value,
 };
 use headrig_scan::Need;
 use headrig_stores::redact;
@@ -93,7 +94,8 @@ impl<'a> Binder<'a> {
         let typed = select.projection.clone();
         self.scope().aliases = typed.iter().filter_map(|item| alias_of(item).map(str::to_owned)).collect();
         let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
-        let is_grouped = is_distinct || !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+        let is_grouped =
+            is_distinct || !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
         if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
             let keys = keys.iter_mut().flat_map(|key| match key {
                 Expr::Rollup(sets) | Expr::Cube(sets) | Expr::GroupingSets(sets) => sets.iter_mut().flatten().collect(),
@@ -126,12 +128,23 @@ impl<'a> Binder<'a> {
         for join in &mut table.joins {
             self.table(&mut join.relation)?;
             use JoinOperator as J;
-            if let J::Join(on) | J::Inner(on) | J::Left(on) | J::LeftOuter(on) | J::Right(on) | J::RightOuter(on) | J::FullOuter(on)
-            | J::LeftSemi(on) | J::RightSemi(on) | J::LeftAnti(on) | J::RightAnti(on) = &join.join_operator
+            if let J::Join(on)
+            | J::Inner(on)
+            | J::Left(on)
+            | J::LeftOuter(on)
+            | J::Right(on)
+            | J::RightOuter(on)
+            | J::FullOuter(on)
+            | J::LeftSemi(on)
+            | J::RightSemi(on)
+            | J::LeftAnti(on)
+            | J::RightAnti(on) = &join.join_operator
             {
                 match on {
                     JoinConstraint::Using(names) => names.iter().for_each(|name| self.join_on(name)),
-                    JoinConstraint::Natural => self.in_scope().into_iter().try_for_each(|index| self.relations[index].show_all().map(drop))?,
+                    JoinConstraint::Natural => {
+                        self.in_scope().into_iter().try_for_each(|index| self.relations[index].show_all().map(drop))?
+                    }
                     _ => {}
                 }
             }
@@ -143,20 +156,32 @@ impl<'a> Binder<'a> {
     /// If the column is text on one side it must be on all, or `007` would be cast and meet `7`.
     fn join_on(&mut self, name: &ObjectName) {
         let name = name.0.last().and_then(|part| part.as_ident()).map_or("", |ident| &ident.value);
-        let sides: Vec<_> = self.in_scope().into_iter().filter_map(|index| Some((index, self.relations[index].find(name)?))).collect();
-        let is_text = sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Written).is_string());
+        let sides: Vec<_> =
+            self.in_scope().into_iter().filter_map(|index| Some((index, self.relations[index].find(name)?))).collect();
+        let is_text =
+            sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Written).is_string());
         for (index, target) in sides {
             self.relations[index].join_on(&target, is_text);
         }
     }
 
     fn table(&mut self, table: &mut TableFactor) -> Result<()> {
-        let alias_or = |alias: &Option<TableAlias>, name: &str| alias.as_ref().map_or(name, |alias| &alias.name.value).to_owned();
+        let alias_or =
+            |alias: &Option<TableAlias>, name: &str| alias.as_ref().map_or(name, |alias| &alias.name.value).to_owned();
         let entry = match table {
             TableFactor::NestedJoin { table_with_joins, .. } => return self.joins(table_with_joins),
             TableFactor::Table { name, alias, args: None, .. } => {
                 let path = parse::quoted_path(name);
-                let typed = path.map_or_else(|| name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect::<Vec<_>>().join("."), str::to_owned);
+                let typed = path.map_or_else(
+                    || {
+                        name.0
+                            .iter()
+                            .filter_map(|part| Some(part.as_ident()?.value.as_str()))
+                            .collect::<Vec<_>>()
+                            .join(".")
+                    },
+                    str::to_owned,
+                );
                 let label = alias_or(alias, &redact(&typed));
                 if path.is_none() && self.common_tables.contains(&typed) {
                     (label, None)
@@ -166,11 +191,18 @@ impl<'a> Binder<'a> {
                         self.relations[relation].copying = Need::Copy;
                     }
                     *name = ObjectName::from(vec![bound(table_name(relation))]);
-                    alias.get_or_insert_with(|| TableAlias { explicit: true, name: bound(&label), columns: Vec::new(), at: None });
+                    alias.get_or_insert_with(|| TableAlias {
+                        explicit: true,
+                        name: bound(&label),
+                        columns: Vec::new(),
+                        at: None,
+                    });
                     (label, Some(relation))
                 }
             }
-            TableFactor::Table { alias, .. } | TableFactor::Derived { alias, .. } | TableFactor::UNNEST { alias, .. } => {
+            TableFactor::Table { alias, .. }
+            | TableFactor::Derived { alias, .. }
+            | TableFactor::UNNEST { alias, .. } => {
                 let label = alias_or(alias, "");
                 self.bind_within(table)?;
                 (label, None)
@@ -186,12 +218,22 @@ impl<'a> Binder<'a> {
     }
 
     /// The relations that a wildcard covers, and its options.
-    fn wildcard<'i>(&mut self, item: &'i mut SelectItem) -> Option<(Vec<usize>, &'i mut ast::WildcardAdditionalOptions)> {
+    fn wildcard<'i>(
+        &mut self,
+        item: &'i mut SelectItem,
+    ) -> Option<(Vec<usize>, &'i mut ast::WildcardAdditionalOptions)> {
         match item {
             SelectItem::Wildcard(options) => Some((self.in_scope(), options)),
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
                 let name = name.0.last()?.as_ident()?;
-                Some((self.scope().tables.iter().filter_map(|(alias, relation)| relation.filter(|_| *alias == name.value)).collect(), options))
+                Some((
+                    self.scope()
+                        .tables
+                        .iter()
+                        .filter_map(|(alias, relation)| relation.filter(|_| *alias == name.value))
+                        .collect(),
+                    options,
+                ))
             }
             _ => None,
         }
@@ -242,14 +284,21 @@ impl<'a> Binder<'a> {
 
     /// `10.00` is shown as it is written, yet sorts after `2.50`, also when named by its alias or its place.
     fn sort_numbers_as_numbers(&mut self, order: &mut OrderBy, typed: &[SelectItem]) {
-        let has_wildcard = typed.iter().any(|item| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)));
-        let by_place = |binder: &mut Self| binder.in_scope().into_iter().for_each(|index| binder.relations[index].copying = Need::Value);
+        let has_wildcard =
+            typed.iter().any(|item| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)));
+        let by_place = |binder: &mut Self| {
+            binder.in_scope().into_iter().for_each(|index| binder.relations[index].copying = Need::Value)
+        };
         let OrderByKind::Expressions(keys) = &mut order.kind else { return by_place(self) };
         for mut key in std::mem::take(keys) {
             let item = match &key.expr {
                 Expr::Value(value) if let Value::Number(place, _) = &value.value => {
                     has_wildcard.then(|| by_place(self));
-                    place.parse::<usize>().ok().and_then(|place| typed.get(place.checked_sub(1)?)).filter(|_| !has_wildcard)
+                    place
+                        .parse::<usize>()
+                        .ok()
+                        .and_then(|place| typed.get(place.checked_sub(1)?))
+                        .filter(|_| !has_wildcard)
                 }
                 Expr::Identifier(name) => typed.iter().find(|item| alias_of(item) == Some(&name.value)),
                 _ => None,
@@ -260,11 +309,18 @@ impl<'a> Binder<'a> {
             };
             self.scope().prefers_aliases = false;
             if let Some(found) = self.find(&subject) {
-                let [written, value] = [Need::Written, Need::Value].map(|need| self.relations[found.relation].data_type(&found.target, need));
+                let [written, value] = [Need::Written, Need::Value]
+                    .map(|need| self.relations[found.relation].data_type(&found.target, need));
                 if written == DataType::Utf8 && value.is_numeric() {
                     self.bind_name(&mut subject, Need::Value);
                     let data_type = ast::DataType::Double(ExactNumberInfo::None);
-                    let number = Expr::Cast { kind: CastKind::TryCast, expr: Box::new(subject), data_type, array: false, format: None };
+                    let number = Expr::Cast {
+                        kind: CastKind::TryCast,
+                        expr: Box::new(subject),
+                        data_type,
+                        array: false,
+                        format: None,
+                    };
                     keys.push(ast::OrderByExpr { expr: number, ..key.clone() });
                 }
                 if item.is_none() {
@@ -282,10 +338,13 @@ impl<'a> Binder<'a> {
 
     fn source_named(&self, name: &str) -> Result<&'a Source> {
         let sources = self.planning.sources;
-        let named = |is_same: fn(&str, &str) -> bool| sources.iter().find(|source| source.name.as_deref().is_some_and(|own| is_same(own, name)));
+        let named = |is_same: fn(&str, &str) -> bool| {
+            sources.iter().find(|source| source.name.as_deref().is_some_and(|own| is_same(own, name)))
+        };
         named(str::eq).or_else(|| named(str::eq_ignore_ascii_case)).ok_or_else(|| {
             let name = redact(name);
-            Error::usage(format!("there is no table `{name}`")).hint(format!("pass {name}=INPUT after the query, or put a path in single quotes: FROM 'events.jsonl'"))
+            Error::usage(format!("there is no table `{name}`"))
+                .hint(format!("pass {name}=INPUT after the query, or put a path in single quotes: FROM 'events.jsonl'"))
         })
     }
 }

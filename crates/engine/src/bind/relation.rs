@@ -59,11 +59,14 @@ impl<'a> Relation<'a> {
 
     /// An input with no fields at all has any that is asked for, so that it gives an empty answer or its bad line.
     pub fn find(&self, name: &str) -> Option<Target> {
-        let offered = [Target::Offered("_file", Origin::File), Target::Offered("_line", Origin::Line), Target::FILE_TIME];
+        let offered =
+            [Target::Offered("_file", Origin::File), Target::Offered("_line", Origin::Line), Target::FILE_TIME];
         let is_void = || self.source.is_surveyed && self.source.contents.names(&[]).is_empty();
         (self.source.contents.find(name).map(Target::Field))
             .or_else(|| offered.into_iter().find(|target| target.name() == name))
-            .or_else(|| (is_void() && !name.contains(['(', ',', '*', ' '])).then(|| Target::Field(vec![name.to_owned()])))
+            .or_else(|| {
+                (is_void() && !name.contains(['(', ',', '*', ' '])).then(|| Target::Field(vec![name.to_owned()]))
+            })
     }
 
     /// The error for a name that was not found. A survey will look out for it.
@@ -91,7 +94,8 @@ impl<'a> Relation<'a> {
     pub fn private(&mut self, target: &Target, need: Need) -> String {
         let is_same_anyway = match (target, &self.source.contents) {
             (Target::Field(path), Contents::Text(_)) => {
-                matches!(need, Need::Value | Need::Stated(Type::Text)) && self.rule(path, need).reads_like(&self.rule(path, Need::Written))
+                matches!(need, Need::Value | Need::Stated(Type::Text))
+                    && self.rule(path, need).reads_like(&self.rule(path, Need::Written))
             }
             (Target::Field(_), Contents::Parquet(_)) => need < Need::Number,
             (Target::Offered(..), _) => true,
@@ -123,7 +127,8 @@ impl<'a> Relation<'a> {
     /// Shows every top-level field, and returns their names.
     pub fn show_all(&mut self) -> Result<Vec<String>> {
         if matches!(&self.source.contents, Contents::Text(shape) if shape.has_too_many_fields()) {
-            return Err(Error::other(format!("the input has more than {MAX_COLUMNS} distinct fields")).hint("name the ones you want, as with --select"));
+            return Err(Error::other(format!("the input has more than {MAX_COLUMNS} distinct fields"))
+                .hint("name the ones you want, as with --select"));
         }
         self.shows_all = true;
         self.interest(|interest| interest.is_wide = true);
@@ -142,7 +147,9 @@ impl<'a> Relation<'a> {
 
     pub fn holds_times(&self, target: &Target) -> bool {
         match target {
-            Target::Field(path) => self.source.contents.holds_times(path) || self.rule(path, Need::Copy).need() == Need::Stated(Type::Time),
+            Target::Field(path) => {
+                self.source.contents.holds_times(path) || self.rule(path, Need::Copy).need() == Need::Stated(Type::Time)
+            }
             Target::Offered(_, origin) => *origin == Origin::FileTime,
         }
     }
@@ -171,7 +178,9 @@ impl<'a> Relation<'a> {
 
     fn field(&self, column: &Column) -> Field {
         let field = column.field(&self.planning.reading.zone);
-        let (Contents::Parquet(fields), Origin::Field(path, rule)) = (&self.source.contents, &column.origin) else { return field };
+        let (Contents::Parquet(fields), Origin::Field(path, rule)) = (&self.source.contents, &column.origin) else {
+            return field;
+        };
         match (parquet_field(fields, path), rule.need()) {
             (Some(stored), Need::Number) if stored.data_type().is_string() => field.with_data_type(DataType::Float64),
             (Some(stored), need) if need <= Need::Number => stored.clone().with_name(&column.name).with_nullable(true),
@@ -181,7 +190,8 @@ impl<'a> Relation<'a> {
 
     pub fn scan(&self, name: &str) -> Result<LogicalPlanBuilder> {
         let (reading, source) = (self.planning.reading, self.source);
-        let columns = self.uses.iter().map(|(name, known)| self.column(name, &known.target, known.need.unwrap_or(self.copying)));
+        let columns =
+            self.uses.iter().map(|(name, known)| self.column(name, &known.target, known.need.unwrap_or(self.copying)));
         let columns: Vec<Column> = columns.collect();
         let mut unsettled = None;
         for column in &columns {
@@ -194,8 +204,10 @@ impl<'a> Relation<'a> {
             }
         }
         if let Some(name) = unsettled {
-            return Err(Error::usage(format!("the dates in `{name}` do not settle whether the day or the month comes first"))
-                .hint("pass --date-order dmy or --date-order mdy"));
+            return Err(Error::usage(format!(
+                "the dates in `{name}` do not settle whether the day or the month comes first"
+            ))
+            .hint("pass --date-order dmy or --date-order mdy"));
         }
         let all = || source.contents.names(&[]).into_iter().map(str::to_owned).collect();
         let table = TableSpec {

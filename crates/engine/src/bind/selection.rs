@@ -38,7 +38,10 @@ impl<'a> Selection<'a> {
     pub fn new(planning: &'a Planning<'a>, source: &'a Source) -> Result<Selection<'a>> {
         let mut binder = Binder::new(planning);
         let relation = binder.add_relation(source)?;
-        binder.scopes.push(Scope { tables: vec![(source.name.clone().unwrap_or_default(), Some(relation))], ..Scope::default() });
+        binder.scopes.push(Scope {
+            tables: vec![(source.name.clone().unwrap_or_default(), Some(relation))],
+            ..Scope::default()
+        });
         Ok(Selection { binder, items: Vec::new() })
     }
 
@@ -70,7 +73,8 @@ impl<'a> Selection<'a> {
         }
         // `Page Nmae` is more likely a misspelt name than broken SQL.
         let is_wordy = !text.contains(['(', '\'', '"', '<', '>', '=']) && !text.to_lowercase().starts_with("case ");
-        let (mut expr, alias) = parse::named_expression(text).map_err(|error| if is_wordy { self.relation().miss(text) } else { error })?;
+        let (mut expr, alias) =
+            parse::named_expression(text).map_err(|error| if is_wordy { self.relation().miss(text) } else { error })?;
         if let Some(found) = self.binder.find(&expr) {
             return Ok(self.add_target(&found.target, alias.unwrap_or(found.typed), need));
         }
@@ -114,17 +118,23 @@ impl<'a> Selection<'a> {
         }
         let (planning, relation) = (self.binder.planning, &self.binder.relations[0]);
         let (source, zone) = (relation.source, &planning.reading.zone);
-        let times = |paths: Vec<Vec<String>>| paths.into_iter().filter(|path| relation.holds_times(&Target::Field(path.clone()))).collect::<Vec<_>>();
+        let times = |paths: Vec<Vec<String>>| {
+            paths.into_iter().filter(|path| relation.holds_times(&Target::Field(path.clone()))).collect::<Vec<_>>()
+        };
         let top = times(source.contents.names(&[]).into_iter().map(|name| vec![name.to_owned()]).collect());
         let times = if top.is_empty() { times(source.contents.paths(&[])) } else { top };
         let has_file_times = || source.files.objects.iter().any(|object| time_in_name(object.name(), zone).is_some());
         match &times[..] {
             [path] => Ok(self.add_target(&Target::Field(path.clone()), path.join("."), Some(Need::Time))),
-            [] if has_file_times() || (source.is_surveyed && source.is_blank()) => Ok(self.add_target(&Target::FILE_TIME, "time".into(), None)),
-            [] => Err(Error::usage("no column holds dates or times, and the files' names hold none").hint("name one with --time; a number is a time only when named so")),
+            [] if has_file_times() || (source.is_surveyed && source.is_blank()) => {
+                Ok(self.add_target(&Target::FILE_TIME, "time".into(), None))
+            }
+            [] => Err(Error::usage("no column holds dates or times, and the files' names hold none")
+                .hint("name one with --time; a number is a time only when named so")),
             several => {
                 let names: Vec<String> = several.iter().map(|path| format!("`{}`", path.join("."))).collect();
-                Err(Error::usage(format!("several columns hold times: {}", names.join(", "))).hint("choose one with --time"))
+                Err(Error::usage(format!("several columns hold times: {}", names.join(", ")))
+                    .hint("choose one with --time"))
             }
         }
     }

@@ -19,17 +19,28 @@ type Pair = (f64, f64);
 pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
     let point = |_: &[DataType]| DataType::Struct(point_fields());
     let tile = |name, place: fn(f64) -> f64| {
-        function(name, (1, 1), |_| DataType::Int64, move |arguments| {
-            let side = side(&arguments[1])?;
-            let tiles: Int64Array = floats(&arguments[0])?.unary(|degrees| (place(degrees) * side).floor().clamp(0.0, side - 1.0) as i64);
-            Ok(Arc::new(tiles))
-        })
+        function(
+            name,
+            (1, 1),
+            |_| DataType::Int64,
+            move |arguments| {
+                let side = side(&arguments[1])?;
+                let tiles: Int64Array = floats(&arguments[0])?
+                    .unary(|degrees| (place(degrees) * side).floor().clamp(0.0, side - 1.0) as i64);
+                Ok(Arc::new(tiles))
+            },
+        )
     };
     let centre = |name, degrees: fn(f64) -> f64| {
-        function(name, (1, 1), |_| DataType::Float64, move |arguments| {
-            let side = side(&arguments[1])?;
-            Ok(Arc::new(floats(&arguments[0])?.unary::<_, Float64Type>(|tile| degrees((tile + 0.5) / side))))
-        })
+        function(
+            name,
+            (1, 1),
+            |_| DataType::Float64,
+            move |arguments| {
+                let side = side(&arguments[1])?;
+                Ok(Arc::new(floats(&arguments[0])?.unary::<_, Float64Type>(|tile| degrees((tile + 0.5) / side))))
+            },
+        )
     };
     vec![
         function("find_point", (1, 0), point, |arguments| Ok(points(pairs(&arguments[0])?))),
@@ -69,7 +80,11 @@ fn point_fields() -> Fields {
 
 /// `0,0` is what devices report when they do not know.
 fn points(pairs: Vec<Option<Pair>>) -> ArrayRef {
-    let valid = || pairs.iter().map(|pair| pair.filter(|&(lat, lon)| lat.abs() <= 90.0 && lon.abs() <= 180.0 && (lat, lon) != (0.0, 0.0)));
+    let valid = || {
+        pairs
+            .iter()
+            .map(|pair| pair.filter(|&(lat, lon)| lat.abs() <= 90.0 && lon.abs() <= 180.0 && (lat, lon) != (0.0, 0.0)))
+    };
     let lat: Float64Array = valid().map(|pair| Some(pair?.0)).collect();
     let lon: Float64Array = valid().map(|pair| Some(pair?.1)).collect();
     let nulls = lat.nulls().cloned();
@@ -85,10 +100,15 @@ fn pairs(values: &ArrayRef) -> Result<Vec<Option<Pair>>> {
     let found = match values.data_type() {
         DataType::Struct(fields) => {
             let child = |names: &[&str]| {
-                let place = fields.iter().position(|field| names.iter().any(|name| field.name().eq_ignore_ascii_case(name)));
+                let place =
+                    fields.iter().position(|field| names.iter().any(|name| field.name().eq_ignore_ascii_case(name)));
                 place.map(|place| values.as_struct().column(place))
             };
-            match (child(&["coordinates", "geometry"]), child(&["lat", "latitude"]), child(&["lon", "lng", "long", "longitude"])) {
+            match (
+                child(&["coordinates", "geometry"]),
+                child(&["lat", "latitude"]),
+                child(&["lon", "lng", "long", "longitude"]),
+            ) {
                 (Some(inner), ..) => pairs(inner)?,
                 (None, Some(lat), Some(lon)) => zip(lat, lon)?,
                 _ => return none(),
@@ -108,7 +128,11 @@ fn pairs(values: &ArrayRef) -> Result<Vec<Option<Pair>>> {
         }
         _ => strict_cast(values, &DataType::Utf8)?.as_string::<i32>().iter().map(|text| pair_in(text?)).collect(),
     };
-    Ok(found.into_iter().enumerate().map(|(row, pair): (usize, Option<Pair>)| pair.filter(|_| values.is_valid(row))).collect())
+    Ok(found
+        .into_iter()
+        .enumerate()
+        .map(|(row, pair): (usize, Option<Pair>)| pair.filter(|_| values.is_valid(row)))
+        .collect())
 }
 
 /// The first two decimals with a comma between them, or the point in a GeoJSON object.
@@ -123,7 +147,8 @@ fn pair_in(text: &str) -> Option<Pair> {
             None => named(&["lat", "latitude"]).zip(named(&["lon", "lng", "long", "longitude"])),
         };
     }
-    memchr::memchr_iter(b',', text.as_bytes()).find_map(|comma| degrees_before(&text[..comma]).zip(degrees_after(&text[comma + 1..])))
+    memchr::memchr_iter(b',', text.as_bytes())
+        .find_map(|comma| degrees_before(&text[..comma]).zip(degrees_after(&text[comma + 1..])))
 }
 
 const MINUS: [char; 2] = ['-', '\u{2212}'];
@@ -149,8 +174,12 @@ fn degrees_after(text: &str) -> Option<f64> {
     let text = text.trim_start();
     let number = text.strip_prefix(MINUS).or(text.strip_prefix('+')).unwrap_or(text);
     let after = number.trim_start_matches(is_part_of_number);
-    let is_west = after.trim_start_matches([' ', '°']).strip_prefix('W').is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
+    let is_west = after
+        .trim_start_matches([' ', '°'])
+        .strip_prefix('W')
+        .is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
     // `1.5, 2.5km` is no point.
     let has_unit = after.starts_with(|c: char| c.is_alphabetic() && c != 'E' && c != 'W');
-    decimal(number[..number.len() - after.len()].trim_end_matches('.'), text.starts_with(MINUS) || is_west).filter(|_| !has_unit)
+    decimal(number[..number.len() - after.len()].trim_end_matches('.'), text.starts_with(MINUS) || is_west)
+        .filter(|_| !has_unit)
 }

@@ -45,7 +45,9 @@ fn function(
     body: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
 ) -> Arc<ScalarUDF> {
     let signature = Signature::any(columns + settings, Volatility::Immutable);
-    Arc::new(Function { name: name.into(), signature, settings, returns: Box::new(returns), body: Box::new(body) }.into())
+    Arc::new(
+        Function { name: name.into(), signature, settings, returns: Box::new(returns), body: Box::new(body) }.into(),
+    )
 }
 
 impl ScalarUDFImpl for Function {

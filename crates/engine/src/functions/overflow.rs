@@ -32,7 +32,9 @@ pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
     let widened = |types: &[DataType]| if types[0].is_integer() { WIDENED } else { types[0].clone() };
     let narrowed = |types: &[DataType]| if types[0] == SUMMED { DataType::Int64 } else { types[0].clone() };
     let cast = |name, to: fn(&[DataType]) -> DataType| {
-        function(name, (1, 0), to, move |arguments| strict_cast(&arguments[0], &to(&[arguments[0].data_type().clone()])).map_err(|_| too_large()))
+        function(name, (1, 0), to, move |arguments| {
+            strict_cast(&arguments[0], &to(&[arguments[0].data_type().clone()])).map_err(|_| too_large())
+        })
     };
     let operators = [BinaryOperator::Plus, BinaryOperator::Minus, BinaryOperator::Multiply];
     [cast(WIDEN, widened), cast(NARROW, narrowed)].into_iter().chain(operators.iter().filter_map(checked)).collect()
@@ -47,7 +49,8 @@ fn checked(operator: &BinaryOperator) -> Option<Arc<ScalarUDF>> {
         _ => return None,
     };
     let body = move |arguments: &[ArrayRef]| {
-        let result = kernel(&strict_cast(&arguments[0], &DataType::Int64)?, &strict_cast(&arguments[1], &DataType::Int64)?);
+        let result =
+            kernel(&strict_cast(&arguments[0], &DataType::Int64)?, &strict_cast(&arguments[1], &DataType::Int64)?);
         result.map_err(|error| Error::other(error).hint("cast one side to DOUBLE or DECIMAL(38, 0)"))
     };
     Some(function(name, (2, 0), |_| DataType::Int64, body))

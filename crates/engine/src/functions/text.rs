@@ -17,7 +17,8 @@ use crate::Error;
 pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
     let body = |arguments: &[ArrayRef]| {
         let texts = strict_cast(&arguments[0], &DataType::Utf8)?;
-        Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(url_decode)).collect::<StringArray>()) as ArrayRef)
+        Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(url_decode)).collect::<StringArray>())
+            as ArrayRef)
     };
     vec![function("url_decode", (1, 0), |_| DataType::Utf8, body)]
 }
@@ -25,8 +26,10 @@ pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
 /// Escapes that do not make UTF-8 stay as they are written.
 fn url_decode(text: &str) -> Cow<'_, str> {
     percent_decode_str(text).decode_utf8().unwrap_or_else(|_| {
-        let (bytes, mut rest, mut decoded) = (percent_decode_str(text).collect::<Vec<u8>>(), text.as_bytes(), String::new());
-        let is_escape = |rest: &[u8]| matches!(rest, [b'%', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit());
+        let (bytes, mut rest, mut decoded) =
+            (percent_decode_str(text).collect::<Vec<u8>>(), text.as_bytes(), String::new());
+        let is_escape =
+            |rest: &[u8]| matches!(rest, [b'%', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit());
         let mut written = |count: usize| {
             let start = text.len() - rest.len();
             (0..count).for_each(|_| rest = &rest[if is_escape(rest) { 3 } else { 1 }..]);
@@ -45,7 +48,9 @@ fn url_decode(text: &str) -> Cow<'_, str> {
 pub(crate) fn compile_patterns(condition: Expr) -> PlanResult<Expr> {
     let compiled = condition.transform_up(|expr| {
         let (text, pattern, operator) = match &expr {
-            Expr::ScalarFunction(call) if let ("regexp_like", [text, pattern]) = (call.name(), &call.args[..]) => (text, pattern, Operator::RegexMatch),
+            Expr::ScalarFunction(call) if let ("regexp_like", [text, pattern]) = (call.name(), &call.args[..]) => {
+                (text, pattern, Operator::RegexMatch)
+            }
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => (&**left, &**right, *op),
             _ => return Ok(Transformed::no(expr)),
         };
@@ -56,13 +61,18 @@ pub(crate) fn compile_patterns(condition: Expr) -> PlanResult<Expr> {
             Operator::RegexNotIMatch => (true, false),
             _ => return Ok(Transformed::no(expr)),
         };
-        let Some(pattern) = pattern.as_literal().and_then(|pattern| pattern.try_as_str()?) else { return Ok(Transformed::no(expr)) };
+        let Some(pattern) = pattern.as_literal().and_then(|pattern| pattern.try_as_str()?) else {
+            return Ok(Transformed::no(expr));
+        };
         let regex = RegexBuilder::new(pattern).case_insensitive(ignores_case).build().map_err(Error::usage)?;
         let body = move |arguments: &[ArrayRef]| {
             let texts = strict_cast(&arguments[0], &DataType::Utf8)?;
-            Ok(Arc::new(BooleanArray::from_unary(texts.as_string::<i32>(), |text| regex.is_match(text) == wanted)) as ArrayRef)
+            Ok(Arc::new(BooleanArray::from_unary(texts.as_string::<i32>(), |text| regex.is_match(text) == wanted))
+                as ArrayRef)
         };
-        Ok(Transformed::yes(function(format!("{operator} {pattern}"), (1, 0), |_| DataType::Boolean, body).call(vec![text.clone()])))
+        Ok(Transformed::yes(
+            function(format!("{operator} {pattern}"), (1, 0), |_| DataType::Boolean, body).call(vec![text.clone()]),
+        ))
     });
     Ok(compiled?.data)
 }

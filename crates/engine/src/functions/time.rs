@@ -16,7 +16,12 @@ const FURTHEST: i64 = 1 << 60;
 pub(super) fn functions(zone: &Zone, order: Option<DateOrder>) -> Vec<Arc<ScalarUDF>> {
     let define = |name, settings, returns: DataType, body: fn(ArrayRef, &[ArrayRef], &Zone) -> Result<ArrayRef>| {
         let zone = zone.clone();
-        function(name, (1, settings), move |_| returns.clone(), move |arguments| body(to_time(&arguments[0], &zone, order)?, &arguments[1..], &zone))
+        function(
+            name,
+            (1, settings),
+            move |_| returns.clone(),
+            move |arguments| body(to_time(&arguments[0], &zone, order)?, &arguments[1..], &zone),
+        )
     };
     vec![
         define("as_time", 0, time_type(zone), |times, _, _| Ok(times)),
@@ -31,7 +36,9 @@ pub(crate) fn to_time(values: &ArrayRef, zone: &Zone, order: Option<DateOrder>) 
         DataType::Timestamp(_, Some(_)) => return strict_cast(values, &time_type(zone)),
         DataType::Timestamp(_, None) | DataType::Date32 | DataType::Date64 => {
             let local = strict_cast(values, &DataType::Timestamp(TimeUnit::Microsecond, None))?;
-            local.as_primitive::<TimestampMicrosecondType>().unary(|local| zone.instants(local.clamp(-FURTHEST, FURTHEST)).0)
+            local
+                .as_primitive::<TimestampMicrosecondType>()
+                .unary(|local| zone.instants(local.clamp(-FURTHEST, FURTHEST)).0)
         }
         _ => {
             let parse = |text: &str| {

@@ -54,7 +54,8 @@ impl Piece {
             let Ok(Opened::Text(chunks)) = files.open(host, file, CHUNK as u64, Purpose::Sample) else { return None };
             let (count, layout) = (size / PIECE, chunks.layout());
             let bound = |index: u64| if index == count { size } else { size / count * index };
-            let pieces = (0..count).map(|index| Piece { file, part: Some((bound(index)..bound(index + 1), layout.clone())) });
+            let pieces =
+                (0..count).map(|index| Piece { file, part: Some((bound(index)..bound(index + 1), layout.clone())) });
             chunks.is_splittable().then(|| pieces.collect())
         };
         let whole = Piece::whole_files(files);
@@ -109,14 +110,24 @@ enum Reader {
 
 impl Feed {
     pub fn new(host: Arc<Host>, files: Arc<Files>, pieces: Vec<Piece>, order: Order) -> Feed {
-        let whole: Vec<_> = pieces.iter().filter(|piece| piece.part.is_none()).map(|piece| files.objects[piece.file].clone()).collect();
+        let whole: Vec<_> =
+            pieces.iter().filter(|piece| piece.part.is_none()).map(|piece| files.objects[piece.file].clone()).collect();
         let bytes: Option<u64> = files.objects.iter().map(|object| object.size()).sum();
         host.monitor.advance(|progress| {
             progress.total_files += files.objects.len() as u64;
             progress.total_bytes = progress.total_bytes.zip(bytes).map(|(others, ours)| others + ours);
         });
         let state = Mutex::new(State { lines: vec![0; pieces.len()], ..State::default() });
-        Feed { _prefetch: host.stores.prefetch(&whole), host, files, pieces, order, tickets: 0.into(), state, idle: Condvar::new() }
+        Feed {
+            _prefetch: host.stores.prefetch(&whole),
+            host,
+            files,
+            pieces,
+            order,
+            tickets: 0.into(),
+            state,
+            idle: Condvar::new(),
+        }
     }
 
     /// The piece to read from next.
@@ -136,7 +147,9 @@ impl Feed {
         let (host, files) = (&self.host, &self.files);
         let end = match &piece.part {
             Some((range, layout)) if range.start > 0 => {
-                return Ok(Reader::Text(files.open_piece(host, piece.file, layout, range.clone(), Purpose::Pass)?.into()));
+                return Ok(Reader::Text(
+                    files.open_piece(host, piece.file, layout, range.clone(), Purpose::Pass)?.into(),
+                ));
             }
             part => part.as_ref().map_or(u64::MAX, |(range, _)| range.end),
         };
@@ -238,7 +251,9 @@ impl Cursor {
     /// Under [`Order::Input`], tickets count from 0 in input order, and the caller finds the first failure by them.
     pub fn next<T>(&mut self, mut process: impl FnMut(usize, Unit) -> Result<T>) -> Option<(u64, Result<T>)> {
         let feed = self.feed.clone();
-        while let Some(slot) = self.slot.take().filter(|slot| !feed.is_past_failure(slot.piece)).or_else(|| feed.assign()) {
+        while let Some(slot) =
+            self.slot.take().filter(|slot| !feed.is_past_failure(slot.piece)).or_else(|| feed.assign())
+        {
             let _busy = Busy::new(&feed);
             let mut reader = lock_eagerly(&slot.reader);
             let unit = feed.host.monitor.time(Stage::Read, || feed.read(slot.piece, &mut reader, &mut self.chunk));
@@ -252,7 +267,10 @@ impl Cursor {
             let ticket = feed.tickets.fetch_add(1, Relaxed);
             drop(reader);
             match unit.and_then(|unit| process(feed.pieces[slot.piece].file, unit)) {
-                Err(error) if feed.order == Order::Any && !matches!(error.kind(), ErrorKind::Misfit | ErrorKind::Interrupted) => {
+                Err(error)
+                    if feed.order == Order::Any
+                        && !matches!(error.kind(), ErrorKind::Misfit | ErrorKind::Interrupted) =>
+                {
                     feed.fail((slot.piece, ticket), error);
                 }
                 outcome => {

@@ -9,7 +9,9 @@ use std::sync::{Arc, Mutex};
 use datafusion::common::Result as PlanResult;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource};
+use datafusion::datasource::physical_plan::{
+    FileGroup, FileOpenFuture, FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -41,7 +43,13 @@ pub(crate) struct LogSource {
 }
 
 impl LogSource {
-    pub fn new(pass: Arc<Pass>, table: Arc<TableSpec>, plan: scan::Plan, pieces: Vec<Piece>, order: Order) -> Result<LogSource> {
+    pub fn new(
+        pass: Arc<Pass>,
+        table: Arc<TableSpec>,
+        plan: scan::Plan,
+        pieces: Vec<Piece>,
+        order: Order,
+    ) -> Result<LogSource> {
         let schema = TableSchema::builder(table.schema.project(&plan.projection)?.into()).build();
         let (metrics, execution) = Default::default();
         Ok(LogSource { pass, table, plan: plan.into(), pieces: pieces.into(), order, schema, metrics, execution })
@@ -57,14 +65,23 @@ impl LogSource {
 }
 
 impl FileSource for LogSource {
-    fn create_file_opener(&self, _: Arc<dyn ObjectStore>, config: &FileScanConfig, partition: usize) -> PlanResult<Arc<dyn FileOpener>> {
+    fn create_file_opener(
+        &self,
+        _: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        partition: usize,
+    ) -> PlanResult<Arc<dyn FileOpener>> {
         let mut execution = lock(&self.execution);
         // A recursive query executes the same partitions again, and must get the rows again.
-        let (feed, mut joined) = execution.take().filter(|(_, joined)| !joined.contains(&partition)).unwrap_or_else(|| {
-            let runs = config.file_groups.iter().flat_map(FileGroup::iter).filter_map(|file| file.range.as_ref());
-            let pieces = runs.flat_map(|run| self.pieces[run.start as usize..run.end as usize].to_vec()).collect();
-            (Arc::new(Feed::new(self.pass.host.clone(), self.table.files.clone(), pieces, self.order)), HashSet::new())
-        });
+        let (feed, mut joined) =
+            execution.take().filter(|(_, joined)| !joined.contains(&partition)).unwrap_or_else(|| {
+                let runs = config.file_groups.iter().flat_map(FileGroup::iter).filter_map(|file| file.range.as_ref());
+                let pieces = runs.flat_map(|run| self.pieces[run.start as usize..run.end as usize].to_vec()).collect();
+                (
+                    Arc::new(Feed::new(self.pass.host.clone(), self.table.files.clone(), pieces, self.order)),
+                    HashSet::new(),
+                )
+            });
         joined.insert(partition);
         *execution = Some((feed.clone(), joined));
         let scan = Scan { pass: self.pass.clone(), table: self.table.clone(), plan: self.plan.clone(), feed };
@@ -92,7 +109,10 @@ impl FileSource for LogSource {
         false
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>) -> PlanResult<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
+    ) -> PlanResult<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 }

@@ -24,7 +24,8 @@ pub(crate) fn group_inputs(arguments: &[String]) -> Vec<Input> {
     let mut inputs: Vec<Input> = Vec::new();
     for argument in arguments {
         let first_part = argument.split("::").next().and_then(|path| path.split('/').next()).unwrap_or(argument);
-        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
         let (name, address) = match argument.split_once('=') {
             Some((name, address)) if is_name(name) && !is_on_disk(first_part) => (Some(name.to_owned()), address),
             _ => (None, argument.as_str()),
@@ -77,7 +78,10 @@ impl Files {
                 objects = super::index::read(host, objects, field)?;
             }
             let Reading { format, pattern, delimiter, encoding, .. } = reading.clone();
-            files.add(objects, scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) });
+            files.add(
+                objects,
+                scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) },
+            );
         }
         Ok(files)
     }
@@ -100,13 +104,24 @@ impl Files {
     pub fn open(&self, host: &Host, file: usize, extent: u64, purpose: Purpose) -> Result<Opened> {
         let group = &self.groups[self.groups.partition_point(|group| group.files.end <= file)];
         // Many files keep the threads busy without a codec's own.
-        let threads = if purpose == Purpose::Sample || self.objects.len() > 4 * host.threads { 1 } else { host.threads };
-        let opener = scan::File { name: self.name(file), options: &group.options, like: group.layout.as_ref(), threads };
-        opener.open(self.bytes(host, file, 0..extent, purpose)?).map_err(|error| Error::scanning(self.name(file), error))
+        let threads =
+            if purpose == Purpose::Sample || self.objects.len() > 4 * host.threads { 1 } else { host.threads };
+        let opener =
+            scan::File { name: self.name(file), options: &group.options, like: group.layout.as_ref(), threads };
+        opener
+            .open(self.bytes(host, file, 0..extent, purpose)?)
+            .map_err(|error| Error::scanning(self.name(file), error))
     }
 
     /// Opens the lines of a plain file that start in `range`, which must not start at 0.
-    pub fn open_piece(&self, host: &Host, file: usize, layout: &Arc<Layout>, range: Range<u64>, purpose: Purpose) -> Result<scan::Chunks> {
+    pub fn open_piece(
+        &self,
+        host: &Host,
+        file: usize,
+        layout: &Arc<Layout>,
+        range: Range<u64>,
+        purpose: Purpose,
+    ) -> Result<scan::Chunks> {
         let bytes = self.bytes(host, file, range.start - 1..range.end, purpose)?;
         scan::Chunks::piece(bytes, layout.clone(), range).map_err(|error| Error::scanning(self.name(file), error))
     }

@@ -42,7 +42,9 @@ fn entries(host: &Host, files: &Files, file: usize, field: &str) -> Result<Vec<S
         };
         let decoded = decoder.decode(&chunk, files.source(file)).map_err(|error| Error::scanning(name, error))?;
         if let Some(bad) = decoded.bad_lines.first() {
-            return Err(Error::bad_line(name, bad).hint("mend the list: a file that it leaves out would change the answer"));
+            return Err(
+                Error::bad_line(name, bad).hint("mend the list: a file that it leaves out would change the answer")
+            );
         }
         for entry in decoded.batches.iter().flat_map(|batch| batch.column(0).as_string::<i32>()) {
             let missing = || Error::other(format!("entry {} has no `{field}`", entries.len() + 1)).in_file(name);

@@ -65,13 +65,18 @@ impl Ledger {
         let mut account = Account { sound: decoded.records, bad: decoded.bad_lines.len() as u64, saved: 0..0 };
         if let Some(scratch) = self.saved.as_ref().filter(|_| account.bad > 0) {
             let lines = decoded.bad_lines.iter().map(|bad| {
-                format!("{}\n", serde_json::json!({"file": name, "line": bad.line, "reason": bad.reason, "text": bad.text}))
+                format!(
+                    "{}\n",
+                    serde_json::json!({"file": name, "line": bad.line, "reason": bad.reason, "text": bad.text})
+                )
             });
             account.saved = scratch.append(lines.collect::<String>().as_bytes())?;
         }
         let Books { totals, chunks } = &mut *lock(&self.books);
         totals.kept += decoded.batches.iter().map(RecordBatch::num_rows).sum::<usize>() as u64;
-        if let Some(bad) = decoded.bad_lines.first().filter(|_| totals.first_bad.as_ref().is_none_or(|first| place < first.0)) {
+        if let Some(bad) =
+            decoded.bad_lines.first().filter(|_| totals.first_bad.as_ref().is_none_or(|first| place < first.0))
+        {
             totals.first_bad = Some((place, Error::bad_line(name, bad)));
         }
         if title_lines > 0 && totals.first_title.as_ref().is_none_or(|first| place < first.0) {
@@ -97,6 +102,9 @@ impl Ledger {
     /// Writes the bad lines in input order.
     pub fn write_bad_lines(&self, out: &mut impl Write) -> Result<()> {
         let Some(scratch) = &self.saved else { return Ok(()) };
-        lock(&self.books).chunks.values().try_for_each(|account| Ok(out.write_all(&scratch.read(account.saved.clone())?)?))
+        lock(&self.books)
+            .chunks
+            .values()
+            .try_for_each(|account| Ok(out.write_all(&scratch.read(account.saved.clone())?)?))
     }
 }

@@ -4,7 +4,9 @@ use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StructArray, make_array, new_null_array};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StructArray, make_array, new_null_array,
+};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{DataType, Field, Fields, Schema};
@@ -39,20 +41,32 @@ fn merge(known: &Fields, more: &Fields) -> Result<Fields> {
             DataType::Dictionary(_, values) => values,
             other => other,
         };
-        let data_type = if matches!(data_type, DataType::LargeUtf8 | DataType::Utf8View) { &DataType::Utf8 } else { data_type };
+        let data_type =
+            if matches!(data_type, DataType::LargeUtf8 | DataType::Utf8View) { &DataType::Utf8 } else { data_type };
         let Some((index, earlier)) = known.find(field.name()) else {
             merged.push((**field).clone().with_data_type(data_type.clone()).with_nullable(true));
             continue;
         };
-        let is_alike = |a: &DataType, b: &DataType| a.is_null() || b.is_null() || (a.is_integer(), a.is_floating(), a.is_temporal()) == (b.is_integer(), b.is_floating(), b.is_temporal());
+        let is_alike = |a: &DataType, b: &DataType| {
+            a.is_null()
+                || b.is_null()
+                || (a.is_integer(), a.is_floating(), a.is_temporal())
+                    == (b.is_integer(), b.is_floating(), b.is_temporal())
+        };
         let common = match (earlier.data_type(), data_type) {
             (a, b) if a == b => continue,
-            (DataType::Struct(a), DataType::Struct(b)) => Some(DataType::Struct(merge(a, b)?.iter().map(|field| (**field).clone().with_nullable(true)).collect())),
+            (DataType::Struct(a), DataType::Struct(b)) => {
+                Some(DataType::Struct(merge(a, b)?.iter().map(|field| (**field).clone().with_nullable(true)).collect()))
+            }
             (a, b) => type_union_resolution(&[a.clone(), b.clone()]).filter(|_| is_alike(a, b)),
         };
         merged[index].set_data_type(common.ok_or_else(|| {
-            Error::other(format!("`{}` is {data_type} here, but {} in an earlier file", field.name(), earlier.data_type()))
-                .hint("read the files as two named inputs of `headrig sql`, and cast one")
+            Error::other(format!(
+                "`{}` is {data_type} here, but {} in an earlier file",
+                field.name(),
+                earlier.data_type()
+            ))
+            .hint("read the files as two named inputs of `headrig sql`, and cast one")
         })?);
     }
     Ok(merged.into())
@@ -135,7 +149,11 @@ impl ChunkReader for Fetched {
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
         let rest = if length == 0 { Bytes::new() } else { self.from(start)? };
-        if length <= rest.len() { Ok(rest.slice(..length)) } else { Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()) }
+        if length <= rest.len() {
+            Ok(rest.slice(..length))
+        } else {
+            Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
+        }
     }
 }
 
@@ -156,7 +174,9 @@ pub(crate) struct RowGroup {
 }
 
 fn unreadable(name: &str, error: impl std::fmt::Display) -> Error {
-    Error::other(format!("cannot read this as Parquet: {error}")).in_file(name).hint("it may be cut off or of another kind: fetch it again, or leave it out")
+    Error::other(format!("cannot read this as Parquet: {error}"))
+        .in_file(name)
+        .hint("it may be cut off or of another kind: fetch it again, or leave it out")
 }
 
 impl RowGroups {
@@ -169,7 +189,8 @@ impl RowGroups {
             io::copy(&mut BufReader::with_capacity(1 << 20, host.stores.open(object, 0)?), &mut copy)?;
             Seekable::Copied(copy)
         };
-        let metadata = ArrowReaderMetadata::load(&file, Default::default()).map_err(|error| unreadable(object.name(), error))?;
+        let metadata =
+            ArrowReaderMetadata::load(&file, Default::default()).map_err(|error| unreadable(object.name(), error))?;
         Ok(RowGroups { file, metadata, next: 0, first_row: 0 })
     }
 }
@@ -188,7 +209,8 @@ impl Iterator for RowGroups {
 impl RowGroup {
     pub fn decode(self, scan: &Scan, source: scan::Source) -> Result<Decoded> {
         let (plan, schema) = (&scan.plan, &scan.table.schema);
-        let mut used: Vec<usize> = plan.projection.iter().chain(plan.filters.iter().flat_map(|filter| filter.columns())).copied().collect();
+        let mut used: Vec<usize> =
+            plan.projection.iter().chain(plan.filters.iter().flat_map(|filter| filter.columns())).copied().collect();
         used.sort_unstable();
         used.dedup();
         let project = |batch: &RecordBatch, columns: &[usize]| {
@@ -198,7 +220,8 @@ impl RowGroup {
             Origin::Field(path, _) => Some(&path[..]),
             _ => None,
         });
-        let stored = self.read(&paths.collect::<Vec<_>>(), &scan.pass.host).map_err(|error| unreadable(source.name, error))?;
+        let stored =
+            self.read(&paths.collect::<Vec<_>>(), &scan.pass.host).map_err(|error| unreadable(source.name, error))?;
         let (mut decoded, used_schema) = (Decoded::default(), Arc::<Schema>::new(schema.project(&used)?));
         for stored in stored {
             let stored = StructArray::from(stored.map_err(|error| unreadable(source.name, error))?);
@@ -208,32 +231,46 @@ impl RowGroup {
                 Origin::Field(path, rule) => {
                     let wanted = schema.field(column).data_type();
                     let converted = match descend(&stored, path)? {
-                        Some(values) if matches!(rule.need(), Need::Time | Need::Stated(Type::Time)) => functions::to_time(&values, &plan.zone, rule.order()),
+                        Some(values) if matches!(rule.need(), Need::Time | Need::Stated(Type::Time)) => {
+                            functions::to_time(&values, &plan.zone, rule.order())
+                        }
                         Some(values) => conform(&values, wanted),
                         None => Ok(new_null_array(wanted, stored.len())),
                     };
-                    converted.map_err(|error| Error::other(format!("in `{}`, {}", path.join("."), error.summary())).in_file(source.name))
+                    converted.map_err(|error| {
+                        Error::other(format!("in `{}`, {}", path.join("."), error.summary())).in_file(source.name)
+                    })
                 }
                 origin => Ok(source.describe(origin, &plan.zone, (0..stored.len()).map(|row| first + row as u64 + 1))),
             });
             let rows = RecordBatchOptions::new().with_row_count(Some(stored.len()));
-            let mut batch = RecordBatch::try_new_with_options(used_schema.clone(), columns.collect::<Result<_>>()?, &rows)?;
+            let mut batch =
+                RecordBatch::try_new_with_options(used_schema.clone(), columns.collect::<Result<_>>()?, &rows)?;
             for filter in &plan.filters {
                 let keep = filter.keep(&project(&batch, filter.columns())?);
-                batch = filter_record_batch(&batch, &keep.map_err(|error| Error::scanning(source.name, scan::Error::Filter(error)))?)?;
+                batch = filter_record_batch(
+                    &batch,
+                    &keep.map_err(|error| Error::scanning(source.name, scan::Error::Filter(error)))?,
+                )?;
             }
             decoded.batches.extend(Some(project(&batch, &plan.projection)?).filter(|batch| batch.num_rows() > 0));
         }
         Ok(decoded)
     }
 
-    fn read(&self, paths: &[&[String]], host: &Host) -> ParquetResult<impl Iterator<Item = Result<RecordBatch, datafusion::arrow::error::ArrowError>> + use<>> {
+    fn read(
+        &self,
+        paths: &[&[String]],
+        host: &Host,
+    ) -> ParquetResult<impl Iterator<Item = Result<RecordBatch, datafusion::arrow::error::ArrowError>> + use<>> {
         let (leaves, group) = (self.metadata.parquet_schema(), self.metadata.metadata().row_group(self.index));
         let is_used = |leaf: &usize| paths.iter().any(|path| leaves.column(*leaf).path().parts().starts_with(path));
         let used: Vec<usize> = (0..leaves.num_columns()).filter(is_used).collect();
         let chunks = used.iter().map(|&leaf| {
             let column = group.column(leaf);
-            let start = column.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(column.data_page_offset()) as u64;
+            let start =
+                column.dictionary_page_offset().filter(|&offset| offset > 0).unwrap_or(column.data_page_offset())
+                    as u64;
             Ok((start, self.file.get_bytes(start, column.compressed_size() as usize)?))
         });
         let fetched = Fetched(chunks.collect::<ParquetResult<_>>()?, self.file.len());
@@ -250,7 +287,8 @@ impl RowGroup {
 fn descend(parent: &StructArray, path: &[String]) -> Result<Option<ArrayRef>> {
     let Some(mut child) = parent.column_by_name(&path[0]).cloned() else { return Ok(None) };
     if parent.null_count() > 0 && !child.data_type().is_null() {
-        child = make_array(child.to_data().into_builder().nulls(NullBuffer::union(parent.nulls(), child.nulls())).build()?);
+        child =
+            make_array(child.to_data().into_builder().nulls(NullBuffer::union(parent.nulls(), child.nulls())).build()?);
     }
     match child.as_struct_opt() {
         _ if path.len() == 1 => Ok(Some(child)),
@@ -261,7 +299,9 @@ fn descend(parent: &StructArray, path: &[String]) -> Result<Option<ArrayRef>> {
 
 /// Casts without loss or fails. Struct fields are matched by name.
 fn conform(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
-    let (Some(values), DataType::Struct(fields), false) = (values.as_struct_opt(), wanted, values.data_type() == wanted) else {
+    let (Some(values), DataType::Struct(fields), false) =
+        (values.as_struct_opt(), wanted, values.data_type() == wanted)
+    else {
         return functions::strict_cast(values, wanted);
     };
     let children = fields.iter().map(|field| match values.column_by_name(field.name()) {

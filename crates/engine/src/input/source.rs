@@ -28,7 +28,9 @@ impl Contents {
     /// The names of the fields directly below `path`.
     pub fn names(&self, path: &[String]) -> Vec<&str> {
         match self {
-            Contents::Text(shape) => shape.get(path).into_iter().flat_map(Shape::fields).map(|(name, _)| name).collect(),
+            Contents::Text(shape) => {
+                shape.get(path).into_iter().flat_map(Shape::fields).map(|(name, _)| name).collect()
+            }
             Contents::Parquet(fields) => {
                 let fields = match parquet_field(fields, path).map(Field::data_type) {
                     Some(DataType::Struct(fields)) => fields,
@@ -59,10 +61,16 @@ impl Contents {
         let below = |end: usize| {
             let keys = match case {
                 Case::Exact => vec![&rest[..end]],
-                Case::Any => self.names(path).into_iter().filter(|key| key.to_lowercase() == rest[..end].to_lowercase()).collect(),
+                Case::Any => self
+                    .names(path)
+                    .into_iter()
+                    .filter(|key| key.to_lowercase() == rest[..end].to_lowercase())
+                    .collect(),
             };
             let paths = keys.into_iter().map(|key| [path, &[key.to_owned()]].concat()).filter(|path| self.has(path));
-            paths.flat_map(move |path| if end == rest.len() { vec![path] } else { self.matches(&path, &rest[end + 1..], case) })
+            paths.flat_map(
+                move |path| if end == rest.len() { vec![path] } else { self.matches(&path, &rest[end + 1..], case) },
+            )
         };
         ends.flat_map(below).collect()
     }
@@ -83,8 +91,9 @@ impl Contents {
     pub fn holds_times(&self, path: &[String]) -> bool {
         match self {
             Contents::Text(shape) => shape.get(path).is_some_and(Shape::is_mostly_times),
-            Contents::Parquet(fields) => parquet_field(fields, path)
-                .is_some_and(|field| matches!(field.data_type(), DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)),
+            Contents::Parquet(fields) => parquet_field(fields, path).is_some_and(|field| {
+                matches!(field.data_type(), DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)
+            }),
         }
     }
 }
@@ -126,12 +135,21 @@ impl Source {
         let (mut shape, mut is_surveyed, mut format) = (Shape::default(), true, None);
         for group in 0..files.groups.len() {
             let range = files.groups[group].files.clone();
-            let mut opened = range.clone().map(|file| Ok::<_, Error>((file, files.open(host, file, SAMPLE, Purpose::Sample)?)));
+            let mut opened =
+                range.clone().map(|file| Ok::<_, Error>((file, files.open(host, file, SAMPLE, Purpose::Sample)?)));
             let (first, chunks) = match opened.find(|opened| !matches!(opened, Ok((_, Opened::Empty)))).transpose()? {
                 Some((first, Opened::Text(chunks))) => (first, *chunks),
                 Some((_, Opened::Parquet)) => {
                     let contents = Contents::Parquet(parquet::fields(host, &files)?);
-                    return Ok(Source { id, name, files: files.into(), format: Some(Format::Parquet), contents, is_surveyed: true, stated: Vec::new() });
+                    return Ok(Source {
+                        id,
+                        name,
+                        files: files.into(),
+                        format: Some(Format::Parquet),
+                        contents,
+                        is_surveyed: true,
+                        stated: Vec::new(),
+                    });
                 }
                 _ => continue,
             };
@@ -148,13 +166,23 @@ impl Source {
             std::thread::scope(|scope| {
                 let others: Vec<_> = others.iter().map(|&file| scope.spawn(move || sample_other(file))).collect();
                 let first = sample_file(host, &files, first, chunks);
-                for (part, is_whole) in [first].into_iter().chain(others.into_iter().map(|other| other.join().unwrap_or_default())) {
+                for (part, is_whole) in
+                    [first].into_iter().chain(others.into_iter().map(|other| other.join().unwrap_or_default()))
+                {
                     shape.merge(part);
                     is_surveyed &= is_whole;
                 }
             });
         }
-        Ok(Source { id, name, files: files.into(), format, contents: Contents::Text(shape), is_surveyed, stated: Vec::new() })
+        Ok(Source {
+            id,
+            name,
+            files: files.into(),
+            format,
+            contents: Contents::Text(shape),
+            is_surveyed,
+            stated: Vec::new(),
+        })
     }
 
     /// Whether no sound row has been seen.
@@ -165,7 +193,9 @@ impl Source {
     /// Applies `--type [NAME.]COLUMN=TYPE`, and returns whether this source has the column.
     pub fn state_type(&mut self, column: &str, stated: Type) -> bool {
         let own = || column.strip_prefix(self.name.as_deref()?)?.strip_prefix('.');
-        let Some(path) = own().and_then(|own| self.contents.find(own)).or_else(|| self.contents.find(column)) else { return false };
+        let Some(path) = own().and_then(|own| self.contents.find(own)).or_else(|| self.contents.find(column)) else {
+            return false;
+        };
         if let Contents::Text(shape) = &mut self.contents {
             shape.state(&path, stated);
         }
@@ -175,7 +205,8 @@ impl Source {
 
     /// Reads everything, and records what `start` asks for.
     pub async fn survey(&mut self, host: &Arc<Host>, start: Shape) -> Result<()> {
-        let feed = Arc::new(Feed::new(host.clone(), self.files.clone(), Piece::split_files(host, &self.files), Order::Any));
+        let feed =
+            Arc::new(Feed::new(host.clone(), self.files.clone(), Piece::split_files(host, &self.files), Order::Any));
         let surveys = (0..host.threads).map(|_| {
             let (feed, mut survey) = (feed.clone(), Survey::new(start.clone()));
             spawn_blocking(move || {
@@ -211,10 +242,14 @@ fn sample_file(host: &Host, files: &Files, file: usize, mut chunks: Chunks) -> (
     // A piece of delimited text could start inside quotes, so it is trusted only where there are none.
     let is_safe = |chunk: &Chunk| chunks.is_splittable() || !chunk.text().contains(&b'"');
     let object = &files.objects[file];
-    if let Some(size) = object.size().filter(|&size| size > SAMPLE && object.is_seekable() && chunks.is_plain() && is_safe(&chunk)) {
+    if let Some(size) =
+        object.size().filter(|&size| size > SAMPLE && object.is_seekable() && chunks.is_plain() && is_safe(&chunk))
+    {
         for start in [size / 2, size - SAMPLE / 4] {
             let piece = files.open_piece(host, file, chunks.layout(), start..start + SAMPLE / 4, Purpose::Sample);
-            if piece.is_ok_and(|mut piece| piece.read(&mut chunk, SAMPLE as usize / 4).unwrap_or(false)) && is_safe(&chunk) {
+            if piece.is_ok_and(|mut piece| piece.read(&mut chunk, SAMPLE as usize / 4).unwrap_or(false))
+                && is_safe(&chunk)
+            {
                 let _ = survey.add(&chunk, file);
             }
         }

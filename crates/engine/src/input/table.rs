@@ -48,7 +48,8 @@ impl TableProvider for Table {
     }
 
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> PlanResult<Vec<TableProviderFilterPushDown>> {
-        let needs_plan = |part: &Expr| Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_)));
+        let needs_plan =
+            |part: &Expr| Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::Exists(_) | Expr::InSubquery(_)));
         let support = |filter: &&Expr| match filter.exists(needs_plan)? {
             true => Ok(TableProviderFilterPushDown::Unsupported),
             false => Ok(TableProviderFilterPushDown::Exact),
@@ -77,7 +78,8 @@ impl TableProvider for Table {
         };
         let partitions = if limit.is_some() { 1 } else { session.config().target_partitions() };
         let order = if partitions == 1 { Order::Input } else { Order::Any };
-        let needs_lines = table.on_bad_line == OnBadLine::Skip || table.columns.iter().any(|column| column.origin == Origin::Line);
+        let needs_lines =
+            table.on_bad_line == OnBadLine::Skip || table.columns.iter().any(|column| column.origin == Origin::Line);
         let pieces = match order {
             Order::Any if !needs_lines && !table.is_parquet => Piece::split_files(&pass.host, &table.files),
             _ => Piece::whole_files(&table.files),

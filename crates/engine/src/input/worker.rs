@@ -53,17 +53,21 @@ impl Worker {
             let source = scan.table.files.source(file);
             let other_kind = |kind: &str| {
                 let cause = format!("this file is {kind} Parquet, unlike the input's first file");
-                Error::other(cause).in_file(source.name).hint("narrow the input to files of one kind, as in 'folder/*.csv'")
+                Error::other(cause)
+                    .in_file(source.name)
+                    .hint("narrow the input to files of one kind, as in 'folder/*.csv'")
             };
-            let (offset, title_lines, decoded) = scan.pass.host.monitor.time(Stage::Parse, || match (unit, scan.table.is_parquet) {
-                (Unit::Text(chunk), false) => {
-                    let decoded = decoder.decode(chunk, source).map_err(|error| Error::scanning(source.name, error))?;
-                    Ok((chunk.offset, chunk.title_lines, decoded))
-                }
-                (Unit::Parquet(group), true) => Ok((group.first_row, 0, group.decode(scan, source)?)),
-                (Unit::Text(_), true) => Err(other_kind("not")),
-                (Unit::Parquet(_), false) => Err(other_kind("in")),
-            })?;
+            let (offset, title_lines, decoded) =
+                scan.pass.host.monitor.time(Stage::Parse, || match (unit, scan.table.is_parquet) {
+                    (Unit::Text(chunk), false) => {
+                        let decoded =
+                            decoder.decode(chunk, source).map_err(|error| Error::scanning(source.name, error))?;
+                        Ok((chunk.offset, chunk.title_lines, decoded))
+                    }
+                    (Unit::Parquet(group), true) => Ok((group.first_row, 0, group.decode(scan, source)?)),
+                    (Unit::Text(_), true) => Err(other_kind("not")),
+                    (Unit::Parquet(_), false) => Err(other_kind("in")),
+                })?;
             finish(scan, Yield { file, offset, title_lines, decoded })
         })
     }
@@ -76,7 +80,12 @@ impl Scan {
         if let Some(bad) = decoded.bad_lines.first().filter(|_| self.plan.on_bad_line == OnBadLine::Stop) {
             return Err(Error::bad_line(name, bad));
         }
-        self.pass.ledger.enter(Entry { place: (self.table.source, *file, *offset), name, title_lines: *title_lines, decoded })
+        self.pass.ledger.enter(Entry {
+            place: (self.table.source, *file, *offset),
+            name,
+            title_lines: *title_lines,
+            decoded,
+        })
     }
 
     /// One of several streams that share the feed. It does its work on the thread that polls it.
@@ -95,7 +104,9 @@ impl Scan {
             }
             Some(match &batches[..] {
                 [] => return None,
-                [first, _, ..] if rows < 2 * BATCH_ROWS => concat_batches(first.schema_ref(), &batches).map(|all| vec![all]).map_err(Error::from),
+                [first, _, ..] if rows < 2 * BATCH_ROWS => {
+                    concat_batches(first.schema_ref(), &batches).map(|all| vec![all]).map_err(Error::from)
+                }
                 _ => Ok(batches),
             })
         });

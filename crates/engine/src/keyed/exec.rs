@@ -39,20 +39,36 @@ pub(super) struct KeyedExec {
 }
 
 impl KeyedExec {
-    pub fn new(analysis: Arc<dyn Analysis>, inputs: Vec<Arc<dyn ExecutionPlan>>, schema: SchemaRef, pass: Arc<Pass>) -> KeyedExec {
+    pub fn new(
+        analysis: Arc<dyn Analysis>,
+        inputs: Vec<Arc<dyn ExecutionPlan>>,
+        schema: SchemaRef,
+        pass: Arc<Pass>,
+    ) -> KeyedExec {
         let partitioning = Partitioning::UnknownPartitioning(pass.host.threads);
-        let properties = PlanProperties::new(EquivalenceProperties::new(schema), partitioning, EmissionType::Final, Boundedness::Bounded);
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(schema),
+            partitioning,
+            EmissionType::Final,
+            Boundedness::Bounded,
+        );
         KeyedExec { analysis, inputs, properties: properties.into(), pass, gathered: OnceLock::new() }
     }
 }
 
 /// Reads the inputs one after another, each on all its partitions at once.
-async fn gather(analysis: Arc<dyn Analysis>, inputs: Vec<Arc<dyn ExecutionPlan>>, pass: Arc<Pass>, context: Arc<TaskContext>) -> Result<Queue> {
+async fn gather(
+    analysis: Arc<dyn Analysis>,
+    inputs: Vec<Arc<dyn ExecutionPlan>>,
+    pass: Arc<Pass>,
+    context: Arc<TaskContext>,
+) -> Result<Queue> {
     let budget = Arc::new(Budget::new(pass.host.clone(), context.memory_pool()));
     let mut buckets = Bucket::all(inputs.iter().map(|input| input.schema()).collect(), &budget, 0);
     for (index, input) in inputs.iter().enumerate() {
         let tasks = (0..input.output_partitioning().partition_count()).map(|partition| {
-            let (batches, analysis, budget) = (input.execute(partition, context.clone()), analysis.clone(), budget.clone());
+            let (batches, analysis, budget) =
+                (input.execute(partition, context.clone()), analysis.clone(), budget.clone());
             let task = SpawnedTask::spawn(async move {
                 let (mut batches, mut gather) = (batches?, analysis.gather(index));
                 let mut partitioner = Partitioner::new(analysis.keys(), budget, 0);
@@ -84,7 +100,10 @@ impl ExecutionPlan for KeyedExec {
         self.inputs.iter().collect()
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>) -> PlanResult<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
+    ) -> PlanResult<TreeNodeRecursion> {
         Ok(TreeNodeRecursion::Continue)
     }
 
@@ -94,7 +113,9 @@ impl ExecutionPlan for KeyedExec {
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
         let (analysis, monitor) = (self.analysis.clone(), self.pass.host.monitor.clone());
-        let gathered = self.gathered.get_or_init(|| gather(analysis.clone(), self.inputs.clone(), self.pass.clone(), context).boxed().shared());
+        let gathered = self
+            .gathered
+            .get_or_init(|| gather(analysis.clone(), self.inputs.clone(), self.pass.clone(), context).boxed().shared());
         let batches = gathered.clone().map_ok(move |queue| {
             let next = move || loop {
                 monitor.check()?;
@@ -107,7 +128,8 @@ impl ExecutionPlan for KeyedExec {
                 }
             };
             // Yielding between buckets lets the tasks that encode the output have their turn.
-            stream::iter(std::iter::from_fn(move || next().transpose())).then(|batch| tokio::task::yield_now().map(|()| batch))
+            stream::iter(std::iter::from_fn(move || next().transpose()))
+                .then(|batch| tokio::task::yield_now().map(|()| batch))
         });
         let batches = batches.try_flatten_stream().try_filter(|batch| std::future::ready(batch.num_rows() > 0));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(Into::into))))

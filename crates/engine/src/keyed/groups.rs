@@ -20,7 +20,7 @@ pub(crate) struct Groups {
 impl Groups {
     /// Groups by the first `keys` columns. Null is a key like any other.
     pub fn new(batches: &[RecordBatch], keys: usize) -> Result<Groups> {
-        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         if keys == 0 {
             return Ok(Groups { keys: Vec::new(), count: rows.min(1), of_rows: vec![0; rows] });
         }

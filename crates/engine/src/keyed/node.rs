@@ -9,7 +9,9 @@ use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, DFSchemaRef, Result as PlanResult};
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, LogicalPlanBuilder, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
+use datafusion::logical_expr::{
+    Expr, Extension, LogicalPlan, LogicalPlanBuilder, UserDefinedLogicalNode, UserDefinedLogicalNodeCore,
+};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use serde::{Deserialize, Serialize};
@@ -39,7 +41,12 @@ pub(crate) struct Keyed {
 }
 
 impl Keyed {
-    pub fn plan(spec: Spec, inputs: Vec<LogicalPlan>, condition: Option<Expr>, fields: Vec<Field>) -> Result<LogicalPlanBuilder> {
+    pub fn plan(
+        spec: Spec,
+        inputs: Vec<LogicalPlan>,
+        condition: Option<Expr>,
+        fields: Vec<Field>,
+    ) -> Result<LogicalPlanBuilder> {
         let schema = Arc::new(DFSchema::try_from(Schema::new(fields))?);
         Ok(LogicalPlan::Extension(Extension { node: Arc::new(Keyed { spec, inputs, condition, schema }) }).into())
     }
@@ -92,9 +99,12 @@ impl ExtensionPlanner for KeyedPlanner {
     ) -> PlanResult<Option<Arc<dyn ExecutionPlan>>> {
         let Some(node) = node.as_any().downcast_ref::<Keyed>() else { return Ok(None) };
         let (pass, schema): (_, SchemaRef) = (Pass::of(session.config())?, node.schema.inner().clone());
-        let condition = node.condition.clone().map(|condition| Filter::compile(session, condition, &inputs[0].schema()));
+        let condition =
+            node.condition.clone().map(|condition| Filter::compile(session, condition, &inputs[0].schema()));
         let analysis: Arc<dyn Analysis> = match node.spec.clone() {
-            Spec::Trend(spec) => Arc::new(trend::Series::new(spec, condition.transpose()?, schema.clone(), pass.clone())),
+            Spec::Trend(spec) => {
+                Arc::new(trend::Series::new(spec, condition.transpose()?, schema.clone(), pass.clone()))
+            }
             Spec::Sessions(spec) => Arc::new(sessions::Visits::new(spec, schema.clone(), pass.clone())),
             Spec::Heatmap(spec) => Arc::new(heatmap::Cells::new(spec, schema.clone(), pass.clone())),
         };

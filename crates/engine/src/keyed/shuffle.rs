@@ -98,7 +98,17 @@ pub(super) struct Partitioner {
 impl Partitioner {
     pub fn new(keys: usize, budget: Arc<Budget>, level: u64) -> Partitioner {
         let [spilled, resident] = [(); 2].map(|()| (0..BUCKETS).map(|_| Vec::new()).collect());
-        Partitioner { keys, budget, level, pending: Vec::new(), pending_bytes: 0, spilled, resident, resident_bytes: 0, scratch: None }
+        Partitioner {
+            keys,
+            budget,
+            level,
+            pending: Vec::new(),
+            pending_bytes: 0,
+            spilled,
+            resident,
+            resident_bytes: 0,
+            scratch: None,
+        }
     }
 
     /// A thread's share of the budget.
@@ -106,7 +116,11 @@ impl Partitioner {
         self.budget.limit() / self.budget.host.threads
     }
 
-    pub fn push(&mut self, batch: RecordBatch, condense: impl FnOnce(RecordBatch) -> Result<RecordBatch>) -> Result<()> {
+    pub fn push(
+        &mut self,
+        batch: RecordBatch,
+        condense: impl FnOnce(RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<()> {
         if batch.num_rows() > 0 {
             self.pending_bytes += size_of_rows(&batch);
             self.pending.push(batch);
@@ -139,13 +153,19 @@ impl Partitioner {
 
     fn sort(&mut self, run: RecordBatch) -> Result<()> {
         let (mut hashes, bytes) = (vec![0; run.num_rows()], std::mem::take(&mut self.pending_bytes));
-        create_hashes(&run.columns()[..self.keys], &RandomState::with_seed(0x6865_6164_7269_6700 + self.level), &mut hashes)?;
+        create_hashes(
+            &run.columns()[..self.keys],
+            &RandomState::with_seed(0x6865_6164_7269_6700 + self.level),
+            &mut hashes,
+        )?;
         let buckets = hashes.iter().map(|hash| (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize);
         let (starts, rows) = counting_sort(BUCKETS, buckets, 0..run.num_rows() as u32);
         self.budget.held.grow(bytes);
         self.resident_bytes += bytes;
         let sorted = Arc::new((take_record_batch(&run, &UInt32Array::from(rows))?, Held(self.budget.clone(), bytes)));
-        for (parts, bounds) in self.resident.iter_mut().zip(starts.windows(2)).filter(|(_, bounds)| bounds[0] < bounds[1]) {
+        for (parts, bounds) in
+            self.resident.iter_mut().zip(starts.windows(2)).filter(|(_, bounds)| bounds[0] < bounds[1])
+        {
             let rows = bounds[0] as usize..bounds[1] as usize;
             parts.push(Part { bytes: bytes * rows.len() / run.num_rows(), place: Place::Memory(sorted.clone(), rows) });
         }
@@ -165,7 +185,8 @@ impl Partitioner {
                 let bytes = parts.iter().map(|part| part.bytes).sum::<usize>();
                 let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 4 + 2048), schema)?;
                 writer.write(&join(schema, parts)?)?;
-                spilled.push(Part { bytes, place: Place::Disk(scratch.clone(), scratch.append(&writer.into_inner()?)?) });
+                spilled
+                    .push(Part { bytes, place: Place::Disk(scratch.clone(), scratch.append(&writer.into_inner()?)?) });
             }
         }
         self.resident_bytes = 0;
@@ -193,7 +214,9 @@ pub(super) struct Bucket {
 impl Bucket {
     pub fn all(schemas: Arc<[SchemaRef]>, budget: &Arc<Budget>, level: u64) -> Vec<Bucket> {
         let parts = || schemas.iter().map(|_| Vec::new()).collect();
-        (0..BUCKETS).map(|_| Bucket { schemas: schemas.clone(), parts: parts(), budget: budget.clone(), level }).collect()
+        (0..BUCKETS)
+            .map(|_| Bucket { schemas: schemas.clone(), parts: parts(), budget: budget.clone(), level })
+            .collect()
     }
 
     pub fn add(&mut self, input: usize, mut parts: Vec<Part>) {
@@ -206,7 +229,8 @@ impl Bucket {
 
     /// An analysis needs a few times a bucket's size, on each thread.
     pub fn is_too_large(&self) -> bool {
-        self.level < MOST_SPLITS && self.bytes() > (self.budget.limit() / 8 / self.budget.host.threads).clamp(16 << 10, 64 << 20)
+        self.level < MOST_SPLITS
+            && self.bytes() > (self.budget.limit() / 8 / self.budget.host.threads).clamp(16 << 10, 64 << 20)
     }
 
     pub fn split(self, keys: usize) -> Result<Vec<Bucket>> {
@@ -226,7 +250,8 @@ impl Bucket {
         if self.parts.iter().all(Vec::is_empty) {
             return Ok(None);
         }
-        let batches = || self.schemas.iter().zip(&self.parts).map(|(schema, parts)| join(schema, parts)).collect::<Result<_>>();
+        let batches =
+            || self.schemas.iter().zip(&self.parts).map(|(schema, parts)| join(schema, parts)).collect::<Result<_>>();
         self.budget.host.monitor.time(Stage::Group, batches).map(Some)
     }
 }

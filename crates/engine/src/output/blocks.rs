@@ -23,7 +23,9 @@ pub(super) async fn pipeline<T: Send + 'static>(
     let size = size.min((host.memory / 8 / (host.threads + 1)).max(1 << 20));
     let blocks = stream::try_unfold(batches.fuse(), async |mut batches| {
         let (mut block, mut bytes) = (Vec::new(), 0);
-        while bytes < size && let Some(batch) = batches.try_next().await? {
+        while bytes < size
+            && let Some(batch) = batches.try_next().await?
+        {
             bytes += size_of_rows(&batch);
             block.push(batch);
         }
@@ -32,7 +34,9 @@ pub(super) async fn pipeline<T: Send + 'static>(
     let encode = Arc::new(encode);
     let tasks = blocks.enumerate().map(|(number, block): (usize, Result<_>)| {
         let (encode, monitor) = (encode.clone(), host.monitor.clone());
-        SpawnedTask::spawn(async move { monitor.time(Stage::Encode, || encode(number, block?)) }).join().map(|joined| joined?)
+        SpawnedTask::spawn(async move { monitor.time(Stage::Encode, || encode(number, block?)) })
+            .join()
+            .map(|joined| joined?)
     });
     let mut encoded = std::pin::pin!(tasks.buffered(host.threads + 1));
     while let Some(block) = encoded.try_next().await? {

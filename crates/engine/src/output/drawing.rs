@@ -22,7 +22,13 @@ pub(crate) struct Scene<'a> {
 }
 
 impl Scene<'_> {
-    pub(super) async fn draw(&self, medium: Medium, output: &Output, mut batches: Rows<'_>, out: &mut impl Write) -> Result<()> {
+    pub(super) async fn draw(
+        &self,
+        medium: Medium,
+        output: &Output,
+        mut batches: Rows<'_>,
+        out: &mut impl Write,
+    ) -> Result<()> {
         let (answer, monitor) = (self.answer, &self.pass.host.monitor);
         let start = |shape: &Shape| Drawing::new(medium, shape.clone(), answer.schema.clone());
         let mut drawing = start(&answer.shape).map_err(Error::usage)?;
@@ -35,7 +41,8 @@ impl Scene<'_> {
             monitor.time(Stage::Encode, || drawing.push(&batch))?;
             next = batches.try_next().await?;
         }
-        let is_time_of_day = answer.schema.fields().first().is_some_and(|field| matches!(field.data_type(), DataType::Time64(_)));
+        let is_time_of_day =
+            answer.schema.fields().first().is_some_and(|field| matches!(field.data_type(), DataType::Time64(_)));
         let zone = if is_time_of_day { &Zone::default() } else { &self.job.reading.zone };
         let periods = answer.every.map(|every| self.pass.time_axis(every, zone)).unwrap_or_default();
         let caption = Caption {

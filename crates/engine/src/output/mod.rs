@@ -97,7 +97,9 @@ impl<'a> Target<'a> {
         let Some(path) = output.path.as_deref().filter(|&path| path != "-") else {
             let form = output.to.unwrap_or(if output.terminal.is_some() { Form::Table } else { Form::Csv });
             if output.terminal.is_some() && matches!(form, Form::Parquet | Form::Xlsx | Form::Png) {
-                return Err(Error::usage("that form is not text, and the output is a terminal").hint("name a file with -o"));
+                return Err(
+                    Error::usage("that form is not text, and the output is a terminal").hint("name a file with -o")
+                );
             }
             return Ok(Target { output, path: None, form, packing: Packing::None });
         };
@@ -108,12 +110,22 @@ impl<'a> Target<'a> {
             _ => (name.as_str(), Packing::None),
         };
         let named = name.rsplit_once('.').and_then(|(_, extension)| extension.parse().ok());
-        let form = output.to.or(named).or(path.ends_with('/').then_some(Form::Parquet)).or((path == "/dev/null").then_some(Form::Csv));
+        let form = output
+            .to
+            .or(named)
+            .or(path.ends_with('/').then_some(Form::Parquet))
+            .or((path == "/dev/null").then_some(Form::Csv));
         let is_lines = |form| matches!(form, Form::Csv | Form::Tsv | Form::Jsonl);
         let hint = "end it in .parquet, .csv, .tsv or .jsonl (those three also with .gz or .zst), .xlsx, .geojson, .html or .png, or pass --to";
         match form {
-            Some(form) if named.is_some_and(|named| named != form) => Err(Error::usage(format!("--to and the name {} disagree", redact(path))).hint("leave --to out")),
-            Some(form) if is_lines(form) || (packing == Packing::None && (form == Form::Parquet || !path.ends_with('/'))) => Ok(Target { output, path: Some(path), form, packing }),
+            Some(form) if named.is_some_and(|named| named != form) => {
+                Err(Error::usage(format!("--to and the name {} disagree", redact(path))).hint("leave --to out"))
+            }
+            Some(form)
+                if is_lines(form) || (packing == Packing::None && (form == Form::Parquet || !path.ends_with('/'))) =>
+            {
+                Ok(Target { output, path: Some(path), form, packing })
+            }
             _ => Err(Error::usage(format!("cannot tell what to write to {}", redact(path))).hint(hint)),
         }
     }
@@ -126,7 +138,9 @@ impl<'a> Target<'a> {
     pub async fn write(&self, scene: &Scene<'_>, batches: Batches) -> Result<Written> {
         let host = &scene.pass.host;
         match self.path {
-            Some(path) if path.ends_with('/') => self.write_parts(host.stores.create_folder(path)?, scene, batches).await,
+            Some(path) if path.ends_with('/') => {
+                self.write_parts(host.stores.create_folder(path)?, scene, batches).await
+            }
             Some(path) => {
                 let mut file = host.stores.create(path)?;
                 self.encode(scene, batches, &mut file).await.map(|()| Written::File(file))
@@ -158,14 +172,26 @@ impl<'a> Target<'a> {
 
     async fn encode(&self, scene: &Scene<'_>, batches: Rows<'_>, out: &mut (impl Write + Send)) -> Result<()> {
         let (host, schema): (&Host, &SchemaRef) = (&scene.pass.host, &scene.answer.schema);
-        let batches = batches.filter(|batch| future::ready(!batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))).boxed();
+        let batches =
+            batches.filter(|batch| future::ready(!batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))).boxed();
         let plain = Terminal { width: None, color: false };
         match self.form {
-            Form::Csv | Form::Tsv | Form::Jsonl => text::write(host, schema, batches, self.form, self.packing, out).await,
+            Form::Csv | Form::Tsv | Form::Jsonl => {
+                text::write(host, schema, batches, self.form, self.packing, out).await
+            }
             Form::Parquet => parquet::write(host, schema, batches, out).await,
             Form::Xlsx => xlsx::write(host, schema, batches, out).await,
             Form::Geojson => geojson::write(scene, batches, out).await,
-            Form::Table => scene.draw(Medium::Terminal(self.output.terminal.filter(|_| self.path.is_none()).unwrap_or(plain)), self.output, batches, out).await,
+            Form::Table => {
+                scene
+                    .draw(
+                        Medium::Terminal(self.output.terminal.filter(|_| self.path.is_none()).unwrap_or(plain)),
+                        self.output,
+                        batches,
+                        out,
+                    )
+                    .await
+            }
             Form::Html => scene.draw(Medium::Html, self.output, batches, out).await,
             Form::Png => scene.draw(Medium::Png, self.output, batches, out).await,
         }

@@ -19,9 +19,15 @@ use crate::{Error, Result};
 /// How much Arrow data makes a row group.
 const ROW_GROUP: usize = 24 << 20;
 
-pub(super) async fn write(host: &Host, schema: &SchemaRef, batches: Rows<'_>, out: &mut (impl Write + Send)) -> Result<()> {
+pub(super) async fn write(
+    host: &Host,
+    schema: &SchemaRef,
+    batches: Rows<'_>,
+    out: &mut (impl Write + Send),
+) -> Result<()> {
     if schema.fields().is_empty() {
-        return Err(Error::other("the input has no columns, and a Parquet file needs one").hint("check that the input is not empty"));
+        return Err(Error::other("the input has no columns, and a Parquet file needs one")
+            .hint("check that the input is not empty"));
     }
     let schema = Arc::new(Schema::new(schema.fields().iter().map(portable).collect::<Vec<_>>()));
     let properties = WriterProperties::builder()
@@ -29,7 +35,8 @@ pub(super) async fn write(host: &Host, schema: &SchemaRef, batches: Rows<'_>, ou
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_write_batch_size(8192)
         .set_dictionary_page_size_limit(2 << 20);
-    let (mut writer, factory) = ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?.into_serialized_writer()?;
+    let (mut writer, factory) =
+        ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?.into_serialized_writer()?;
     let encode = move |number, block: Vec<RecordBatch>| {
         let mut columns = factory.create_column_writers(number)?;
         let mut first_leaf = 0;
@@ -57,8 +64,14 @@ pub(super) async fn write(host: &Host, schema: &SchemaRef, batches: Rows<'_>, ou
 /// Spark reads neither nanoseconds nor times of day, and Parquet has no whole seconds.
 fn portable(field: &FieldRef) -> FieldRef {
     let data_type = match field.data_type() {
-        DataType::Timestamp(TimeUnit::Nanosecond | TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
-        DataType::Time32(_) | DataType::Time64(_) | DataType::Duration(_) | DataType::Interval(_) | DataType::Utf8View => DataType::Utf8,
+        DataType::Timestamp(TimeUnit::Nanosecond | TimeUnit::Second, zone) => {
+            DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+        }
+        DataType::Time32(_)
+        | DataType::Time64(_)
+        | DataType::Duration(_)
+        | DataType::Interval(_)
+        | DataType::Utf8View => DataType::Utf8,
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(portable).collect()),
         DataType::List(item) => DataType::List(portable(item)),
         other => other.clone(),

@@ -11,7 +11,14 @@ use super::{Form, Packing, Rows};
 use crate::Result;
 use crate::context::Host;
 
-pub(super) async fn write(host: &Host, schema: &SchemaRef, batches: Rows<'_>, form: Form, packing: Packing, out: &mut impl Write) -> Result<()> {
+pub(super) async fn write(
+    host: &Host,
+    schema: &SchemaRef,
+    batches: Rows<'_>,
+    form: Form,
+    packing: Packing,
+    out: &mut impl Write,
+) -> Result<()> {
     let delimiter = if form == Form::Tsv { b'\t' } else { b',' };
     let mut header = Vec::new();
     if form != Form::Jsonl && !schema.fields().is_empty() {
@@ -38,7 +45,11 @@ pub(super) async fn write(host: &Host, schema: &SchemaRef, batches: Rows<'_>, fo
                         return Cell::Missing;
                     }
                     values.write_bare(row, out);
-                    if matches!(values.kind, Kind::Int(_) | Kind::Float(_) | Kind::Time(..)) { Cell::Plain } else { Cell::Text }
+                    if matches!(values.kind, Kind::Int(_) | Kind::Float(_) | Kind::Time(..)) {
+                        Cell::Plain
+                    } else {
+                        Cell::Text
+                    }
                 });
             }
         }

@@ -72,7 +72,9 @@ impl Values {
                 if holds_json(field) { Kind::Json(texts) } else { Kind::Text(texts) }
             }
             DataType::Float64 => Kind::Float(array.as_primitive().clone()),
-            integer if integer.is_signed_integer() => Kind::Int(strict_cast(array, &DataType::Int64)?.as_primitive().clone()),
+            integer if integer.is_signed_integer() => {
+                Kind::Int(strict_cast(array, &DataType::Int64)?.as_primitive().clone())
+            }
             number if number.is_numeric() => Kind::Numeral(printed()?),
             DataType::Boolean => Kind::Bool(array.as_boolean().clone()),
             DataType::Timestamp(unit, zone) => {
@@ -88,7 +90,10 @@ impl Values {
             DataType::Struct(fields) => Kind::Object(Members::new(fields, array.as_struct().columns())?),
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
                 let lists = strict_cast(array, &DataType::List(item.clone()))?;
-                Kind::List(lists.as_list().offsets().clone(), Box::new(Values::new(item, lists.as_list::<i32>().values())?))
+                Kind::List(
+                    lists.as_list().offsets().clone(),
+                    Box::new(Values::new(item, lists.as_list::<i32>().values())?),
+                )
             }
             DataType::Map(entry, _) => {
                 let entries: ArrayRef = Arc::new(array.as_map().entries().clone());
@@ -108,7 +113,9 @@ impl Values {
     #[inline]
     pub fn write_bare(&self, row: usize, out: &mut Vec<u8>) {
         match &self.kind {
-            Kind::Text(texts) | Kind::Json(texts) | Kind::Numeral(texts) => out.extend_from_slice(texts.value(row).as_bytes()),
+            Kind::Text(texts) | Kind::Json(texts) | Kind::Numeral(texts) => {
+                out.extend_from_slice(texts.value(row).as_bytes())
+            }
             Kind::Int(values) => out.extend_from_slice(itoa::Buffer::new().format(values.value(row)).as_bytes()),
             Kind::Float(values) => {
                 write_float(values.value(row), out);
@@ -156,7 +163,9 @@ pub(super) fn write_float(value: f64, out: &mut Vec<u8>) {
 fn write_time(value: i64, per_second: i64, zone: Option<&Zone>, out: &mut Vec<u8>) {
     let (seconds, nanos) = (value.div_euclid(per_second), value.rem_euclid(per_second) * (1_000_000_000 / per_second));
     // An offset with seconds in it, as before 1900, cannot be written, so such a time is given in UTC.
-    let offset = zone.map(|zone| zone.offset_at(seconds.saturating_mul(1_000_000)) / 1_000_000).map(|offset| if offset % 60 == 0 { offset } else { 0 });
+    let offset = zone
+        .map(|zone| zone.offset_at(seconds.saturating_mul(1_000_000)) / 1_000_000)
+        .map(|offset| if offset % 60 == 0 { offset } else { 0 });
     let local = seconds.saturating_add(offset.unwrap_or(0));
     let two = |value: i64| [b'0' + (value / 10) as u8, b'0' + (value % 10) as u8];
     let Some(date) = i32::try_from(local.div_euclid(86_400)).ok().and_then(NaiveDate::from_epoch_days) else {
@@ -168,17 +177,30 @@ fn write_time(value: i64, per_second: i64, zone: Option<&Zone>, out: &mut Vec<u8
     } else {
         let _ = write!(out, "{year:+05}");
     }
-    let parts = [(b'-', date.month().into()), (b'-', date.day().into()), (b'T', time / 3600), (b':', time / 60 % 60), (b':', time % 60)];
+    let parts = [
+        (b'-', date.month().into()),
+        (b'-', date.day().into()),
+        (b'T', time / 3600),
+        (b':', time / 60 % 60),
+        (b':', time % 60),
+    ];
     out.extend(parts.map(|(mark, value)| [mark, two(value)[0], two(value)[1]]).as_flattened());
     if nanos > 0 {
-        let digits = if nanos % 1_000_000 == 0 { 3 } else if nanos % 1000 == 0 { 6 } else { 9 };
+        let digits = if nanos % 1_000_000 == 0 {
+            3
+        } else if nanos % 1000 == 0 {
+            6
+        } else {
+            9
+        };
         out.push(b'.');
         out.extend_from_slice(&itoa::Buffer::new().format(1_000_000_000 + nanos).as_bytes()[1..=digits]);
     }
     match offset {
         Some(0) => out.push(b'Z'),
         Some(offset) => {
-            let ([hours, minutes], sign) = ([offset.abs() / 3600, offset.abs() / 60 % 60].map(two), if offset < 0 { b'-' } else { b'+' });
+            let ([hours, minutes], sign) =
+                ([offset.abs() / 3600, offset.abs() / 60 % 60].map(two), if offset < 0 { b'-' } else { b'+' });
             out.extend([sign, hours[0], hours[1], b':', minutes[0], minutes[1]]);
         }
         None => {}

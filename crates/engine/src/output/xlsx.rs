@@ -21,17 +21,25 @@ const DAYS: std::ops::Range<f64> = 61.0..2_958_466.0;
 fn refusal(error: XlsxError) -> Error {
     match error {
         XlsxError::IoError(error) => error.into(),
-        XlsxError::RowColumnLimitError => Error::other("a spreadsheet holds at most 1,048,576 rows and 16,384 columns").hint("narrow the answer with --top or --where, or write .parquet or .csv"),
-        XlsxError::MaxStringLengthExceeded => Error::other("a spreadsheet's cell holds at most 32,767 characters").hint("leave the long column out, or write .parquet or .csv"),
+        XlsxError::RowColumnLimitError => Error::other("a spreadsheet holds at most 1,048,576 rows and 16,384 columns")
+            .hint("narrow the answer with --top or --where, or write .parquet or .csv"),
+        XlsxError::MaxStringLengthExceeded => Error::other("a spreadsheet's cell holds at most 32,767 characters")
+            .hint("leave the long column out, or write .parquet or .csv"),
         other => Error::other(format!("cannot write the spreadsheet: {other}")),
     }
 }
 
-pub(super) async fn write(host: &Host, schema: &SchemaRef, mut batches: Rows<'_>, out: &mut (impl Write + Send)) -> Result<()> {
+pub(super) async fn write(
+    host: &Host,
+    schema: &SchemaRef,
+    mut batches: Rows<'_>,
+    out: &mut (impl Write + Send),
+) -> Result<()> {
     let mut workbook = Workbook::new();
     workbook.set_tempdir(&host.temp_dir).map_err(refusal)?;
-    let sheet = workbook.add_worksheet_with_constant_memory();
-    let [whole, date, time] = ["0", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"].map(|pattern| Format::new().set_num_format(pattern));
+    let sheet = workbook.add_worksheet_with_constant_memory().map_err(refusal)?;
+    let [whole, date, time] =
+        ["0", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"].map(|pattern| Format::new().set_num_format(pattern));
     sheet.set_freeze_panes(1, 0).map_err(refusal)?;
     for (field, column) in schema.fields().iter().zip(0..) {
         sheet.write_string_with_format(0, column, field.name(), &Format::new().set_bold()).map_err(refusal)?;
@@ -40,7 +48,9 @@ pub(super) async fn write(host: &Host, schema: &SchemaRef, mut batches: Rows<'_>
     let (mut line, mut text) = (0, Vec::new());
     while let Some(batch) = batches.try_next().await? {
         let values = schema.fields().iter().zip(batch.columns()).map(|(field, column)| match column.data_type() {
-            DataType::Date32 => Ok((Values::new(field, &strict_cast(column, &DataType::Timestamp(TimeUnit::Second, None))?)?, &date)),
+            DataType::Date32 => {
+                Ok((Values::new(field, &strict_cast(column, &DataType::Timestamp(TimeUnit::Second, None))?)?, &date))
+            }
             _ => Ok((Values::new(field, column)?, &time)),
         });
         let values = values.collect::<Result<Vec<_>>>()?;
@@ -52,9 +62,18 @@ pub(super) async fn write(host: &Host, schema: &SchemaRef, mut batches: Rows<'_>
                 let text = String::from_utf8_lossy(&text);
                 let is_short = text.bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
                 let written = match &values.kind {
-                    Kind::Int(values) if is_short => sheet.write_number_with_format(line, column, values.value(row) as f64, &whole),
-                    Kind::Float(values) if values.value(row).is_finite() => sheet.write_number(line, column, values.value(row)),
-                    Kind::Numeral(_) if is_short && let Some(number) = text.parse().ok().filter(|number: &f64| number.is_finite()) => sheet.write_number(line, column, number),
+                    Kind::Int(values) if is_short => {
+                        sheet.write_number_with_format(line, column, values.value(row) as f64, &whole)
+                    }
+                    Kind::Float(values) if values.value(row).is_finite() => {
+                        sheet.write_number(line, column, values.value(row))
+                    }
+                    Kind::Numeral(_)
+                        if is_short
+                            && let Some(number) = text.parse().ok().filter(|number: &f64| number.is_finite()) =>
+                    {
+                        sheet.write_number(line, column, number)
+                    }
                     Kind::Bool(values) => sheet.write_boolean(line, column, values.value(row)),
                     Kind::Time(values, per_second, zone) => {
                         let seconds = values.value(row) as f64 / *per_second as f64;

@@ -51,13 +51,16 @@ impl Count {
         for index in first_sum..first_distinct {
             measures.push(sum(call(planning, WIDEN, vec![ident(place(index))])?));
         }
-        measures.extend((first_distinct..first_distinct + distincts.len()).map(|index| count_distinct(ident(place(index)))));
+        measures.extend(
+            (first_distinct..first_distinct + distincts.len()).map(|index| count_distinct(ident(place(index)))),
+        );
         let groups = rows.aggregate((0..keys.len()).map(|index| ident(place(index))), measures)?;
 
         let mut columns = Vec::new();
         for (index, (column, name)) in groups.schema().columns().into_iter().zip(&names).enumerate() {
             let narrows = (first_sum + 1..=first_distinct).contains(&index) && planning.tactics == Tactics::Fast;
-            columns.push(if narrows { call(planning, NARROW, vec![column.into()])? } else { column.into() }.alias(name));
+            columns
+                .push(if narrows { call(planning, NARROW, vec![column.into()])? } else { column.into() }.alias(name));
         }
         let (key_names, count_name) = (&names[..keys.len()], &names[keys.len()]);
         let plan = groups.project(columns)?.sort(largest_first(count_name, key_names))?.limit(0, self.top)?.build()?;

@@ -39,7 +39,12 @@ impl Answer {
 
     /// A plan's types are final only once it has been optimised.
     pub fn settle_types(&mut self, settled: &Schema) {
-        let fields = self.schema.fields().iter().zip(settled.fields()).map(|(field, settled)| (**settled).clone().with_name(field.name()));
+        let fields = self
+            .schema
+            .fields()
+            .iter()
+            .zip(settled.fields())
+            .map(|(field, settled)| (**settled).clone().with_name(field.name()));
         self.schema = Schema::new(fields.collect::<Vec<_>>()).into();
     }
 }

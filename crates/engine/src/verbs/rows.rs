@@ -34,7 +34,8 @@ pub struct Convert {
 impl Convert {
     pub(crate) fn plan(&self, planning: &Planning, limit: Option<usize>) -> Result<Answer> {
         let mut selection = Selection::new(planning, &planning.sources[0])?;
-        let items = if self.select.is_empty() { selection.add_all()? } else { selection.add_lists(&self.select, None)? };
+        let items =
+            if self.select.is_empty() { selection.add_all()? } else { selection.add_lists(&self.select, None)? };
         let selected = selection.finish()?;
         let names = unique_names(items.iter().map(|item| &*item.name));
         let columns: Vec<_> = items.iter().zip(names).map(|(item, name)| selected.expr(item).alias(name)).collect();

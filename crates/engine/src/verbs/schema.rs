@@ -18,16 +18,32 @@ pub(crate) fn plan(planning: &Planning) -> Result<Answer> {
         let selected = selection.finish()?;
         let columns: Vec<_> = items.iter().map(|item| selected.expr(item)).collect();
         let mut described = Vec::new();
-        selected.rows()?.project(columns)?.schema().fields().iter().for_each(|field| describe(field.name().clone(), field, &mut described));
-        let (input, format) = (source.name.clone().unwrap_or_default(), source.format.map(|format| format.to_string()).unwrap_or_default());
-        rows.extend(described.into_iter().map(|(path, type_name)| [&input, &path, &type_name, &format].map(lit).to_vec()));
+        selected
+            .rows()?
+            .project(columns)?
+            .schema()
+            .fields()
+            .iter()
+            .for_each(|field| describe(field.name().clone(), field, &mut described));
+        let (input, format) = (
+            source.name.clone().unwrap_or_default(),
+            source.format.map(|format| format.to_string()).unwrap_or_default(),
+        );
+        rows.extend(
+            described.into_iter().map(|(path, type_name)| [&input, &path, &type_name, &format].map(lit).to_vec()),
+        );
     }
     let count = rows.len();
     // A table of values needs at least one row.
     rows.push(vec![lit(""); 4]);
-    let columns = ["input", "column", "type", "format"].into_iter().zip(1..).skip(usize::from(planning.sources.len() == 1));
+    let columns =
+        ["input", "column", "type", "format"].into_iter().zip(1..).skip(usize::from(planning.sources.len() == 1));
     let columns = columns.map(|(name, place)| ident(format!("column{place}")).alias(name));
-    Ok(Answer::new(LogicalPlanBuilder::values(rows)?.limit(0, Some(count))?.project(columns)?.build()?, Shape::Rows, String::new()))
+    Ok(Answer::new(
+        LogicalPlanBuilder::values(rows)?.limit(0, Some(count))?.project(columns)?.build()?,
+        Shape::Rows,
+        String::new(),
+    ))
 }
 
 fn describe(path: String, field: &Field, described: &mut Vec<(String, String)>) {

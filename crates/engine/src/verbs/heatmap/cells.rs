@@ -78,7 +78,8 @@ impl Analysis for Cells {
         let shift = self.spec.zoom.unwrap_or(FINEST_FIT) - zoom;
         let [x, y]: [Int64Array; 2] = [0, 1].map(|axis| integers(&inputs[0], axis).unary(|tile| tile >> shift));
         let centre = |tile: i64| (tile as f64 + 0.5) / f64::from(1 << zoom);
-        let (lat, lon): (Float64Array, Float64Array) = (y.unary(|y| latitude(centre(y))), x.unary(|x| longitude(centre(x))));
+        let (lat, lon): (Float64Array, Float64Array) =
+            (y.unary(|y| latitude(centre(y))), x.unary(|x| longitude(centre(x))));
         let mut columns: Vec<ArrayRef> = vec![Arc::new(x), Arc::new(y)];
         columns.extend(inputs[0].columns()[2..].iter().cloned().chain([Arc::new(lat) as ArrayRef, Arc::new(lon)]));
         Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
@@ -94,7 +95,10 @@ impl Gather for &Cells {
         }
         for (column, lacking) in [(0, "point")].into_iter().chain(has_period.then_some((2, "time"))) {
             let lacks = |row: &usize| batch.column(column).is_null(*row);
-            self.pass.leave_out((0..batch.num_rows()).filter(lacks).map(|row| integers(&batch, count).value(row) as u64).sum(), lacking);
+            self.pass.leave_out(
+                (0..batch.num_rows()).filter(lacks).map(|row| integers(&batch, count).value(row) as u64).sum(),
+                lacking,
+            );
             batch = filter_record_batch(&batch, &is_not_null(batch.column(column))?)?;
         }
         if self.spec.zoom.is_none() {

@@ -53,23 +53,36 @@ impl Heatmap {
         let mut selection = Selection::new(planning, &planning.sources[0])?;
         let (function, place) = match (&self.location, &self.lat, &self.lon) {
             (Some(location), None, None) => ("find_point", vec![selection.add(location, Some(Need::Copy))?]),
-            (None, Some(lat), Some(lon)) => ("make_point", vec![selection.add(lat, Some(Need::Number))?, selection.add(lon, Some(Need::Number))?]),
+            (None, Some(lat), Some(lon)) => {
+                ("make_point", vec![selection.add(lat, Some(Need::Number))?, selection.add(lon, Some(Need::Number))?])
+            }
             _ => return Err(Error::usage("name either --location, or --lat and --lon")),
         };
         let every = self.period_length();
         let time = every.map(|_| selection.add_time(self.time.as_deref())).transpose()?;
         let selected = selection.finish()?;
 
-        let mut columns = vec![call(planning, function, place.iter().map(|item| selected.expr(item)).collect())?.alias("point")];
+        let mut columns =
+            vec![call(planning, function, place.iter().map(|item| selected.expr(item)).collect())?.alias("point")];
         if let Some((time, every)) = time.zip(every) {
             let function = if self.time_of_day { "time_of_day" } else { "period_start" };
             columns.push(call(planning, function, vec![selected.expr(&time), lit(every.to_string())])?.alias("period"));
         }
         let period = || every.map(|_| ident("period")).into_iter();
         let counted_zoom = lit(i64::from(self.zoom.unwrap_or(cells::FINEST_FIT)));
-        let tile = |axis: &str, degrees: &str| Ok::<Expr, Error>(call(planning, &format!("tile_{axis}"), vec![ident("point").field(degrees), counted_zoom.clone()])?.alias(axis));
-        let tiles = selected.rows()?.project(columns)?.project([tile("x", "lon")?, tile("y", "lat")?].into_iter().chain(period()))?;
-        let counts = tiles.aggregate([ident("x"), ident("y")].into_iter().chain(period()), [count(lit(1)).alias("count")])?.build()?;
+        let tile = |axis: &str, degrees: &str| {
+            Ok::<Expr, Error>(
+                call(planning, &format!("tile_{axis}"), vec![ident("point").field(degrees), counted_zoom.clone()])?
+                    .alias(axis),
+            )
+        };
+        let tiles = selected
+            .rows()?
+            .project(columns)?
+            .project([tile("x", "lon")?, tile("y", "lat")?].into_iter().chain(period()))?;
+        let counts = tiles
+            .aggregate([ident("x"), ident("y")].into_iter().chain(period()), [count(lit(1)).alias("count")])?
+            .build()?;
 
         let mut fields: Vec<Field> = counts.schema().fields().iter().map(|field| (**field).clone()).collect();
         fields.extend(["lat", "lon"].map(|name| Field::new(name, DataType::Float64, true)));

@@ -53,7 +53,12 @@ impl Sessions {
         let lists = planning.sources.iter().map(|source| source.name.as_deref().unwrap_or("events"));
         let names = unique_names(sides[0].keys.iter().map(|key| &*key.name).chain(["start", "end"]).chain(lists));
         let shape = Shape::Sessions { keys, time: sides[0].fields[sides[0].time].name.clone() };
-        let spec = Spec { keys, times: sides.iter().map(|side| keys + 1 + side.time).collect(), gap: self.gap.map(|gap| gap.0), max_length: self.max_length.map(|length| length.0) };
+        let spec = Spec {
+            keys,
+            times: sides.iter().map(|side| keys + 1 + side.time).collect(),
+            gap: self.gap.map(|gap| gap.0),
+            max_length: self.max_length.map(|length| length.0),
+        };
 
         let (mut inputs, mut lists) = (Vec::new(), Vec::new());
         for (side, list_name) in sides.into_iter().zip(&names[keys + 2..]) {
@@ -61,16 +66,29 @@ impl Sessions {
             let mut columns = keys.chain([Ok(side.selected.expr(&side.order))]).collect::<Result<Vec<Expr>>>()?;
             let first_field = columns.len();
             columns.extend(side.fields.iter().map(|field| side.selected.expr(field)));
-            columns[first_field + side.time] = call(planning, "as_time", vec![columns[first_field + side.time].clone()])?;
-            let rows = side.selected.rows()?.project(columns.into_iter().zip(0..).map(|(column, place)| column.alias(format!("c{place}"))))?;
+            columns[first_field + side.time] =
+                call(planning, "as_time", vec![columns[first_field + side.time].clone()])?;
+            let rows = side
+                .selected
+                .rows()?
+                .project(columns.into_iter().zip(0..).map(|(column, place)| column.alias(format!("c{place}"))))?;
             let names = unique_names(side.fields.iter().map(|field| &*field.name));
-            let fields = rows.schema().fields()[first_field..].iter().zip(names).map(|(field, name)| (**field).clone().with_name(name));
+            let fields = rows.schema().fields()[first_field..]
+                .iter()
+                .zip(names)
+                .map(|(field, name)| (**field).clone().with_name(name));
             let event = Field::new("element", DataType::Struct(fields.collect()), false);
             lists.push(Field::new_list(list_name, event, false));
             inputs.push(rows.build()?);
         }
-        let mut fields: Vec<Field> = inputs[0].schema().fields()[..keys].iter().zip(&names).map(|(field, name)| (**field).clone().with_name(name)).collect();
-        fields.extend(names[keys..keys + 2].iter().map(|name| Field::new(name, time_type(&planning.reading.zone), false)));
+        let mut fields: Vec<Field> = inputs[0].schema().fields()[..keys]
+            .iter()
+            .zip(&names)
+            .map(|(field, name)| (**field).clone().with_name(name))
+            .collect();
+        fields.extend(
+            names[keys..keys + 2].iter().map(|name| Field::new(name, time_type(&planning.reading.zone), false)),
+        );
         fields.append(&mut lists);
         let plan = Keyed::plan(keyed::Spec::Sessions(spec), inputs, None, fields)?.build()?;
         Ok(Answer::new(plan, shape, title("Sessions", &names[..keys])))
@@ -93,7 +111,9 @@ impl Sessions {
 
 /// The items that apply to `source`: those that start with its name, or with no input's.
 fn own_items(lists: &[String], planning: &Planning, source: &Source) -> Vec<String> {
-    let items = lists.iter().flat_map(|list| if source.contents.find(list).is_some() { vec![list.as_str()] } else { split_list(list) });
+    let items = lists
+        .iter()
+        .flat_map(|list| if source.contents.find(list).is_some() { vec![list.as_str()] } else { split_list(list) });
     let owner = |item: &str| {
         let (name, _) = item.split_once('.').filter(|_| source.contents.find(item).is_none())?;
         planning.sources.iter().find(|other| other.name.as_deref() == Some(name)).map(|other| other.id)
@@ -109,12 +129,18 @@ fn common_type(sides: &[Side], key: usize) -> Result<DataType> {
     Ok(match &types[..] {
         [first, rest @ ..] if rest.iter().all(|other| other == first) => first.clone(),
         _ if types.iter().all(DataType::is_signed_integer) => DataType::Int64,
-        _ if types.iter().all(|other| other.is_integer() || matches!(other, DataType::Decimal128(_, 0))) => DataType::Decimal128(38, 0),
+        _ if types.iter().all(|other| other.is_integer() || matches!(other, DataType::Decimal128(_, 0))) => {
+            DataType::Decimal128(38, 0)
+        }
         _ if types.iter().all(DataType::is_numeric) => DataType::Float64,
         _ => DataType::Utf8,
     })
 }
 
 fn cast_to(selected: &Selected, item: &Item, wanted: &DataType) -> Result<Expr> {
-    Ok(if selected.data_type(item)? == *wanted { selected.expr(item) } else { cast(selected.expr(item), wanted.clone()) })
+    Ok(if selected.data_type(item)? == *wanted {
+        selected.expr(item)
+    } else {
+        cast(selected.expr(item), wanted.clone())
+    })
 }

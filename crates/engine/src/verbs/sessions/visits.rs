@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, ListArray, RecordBatch, StructArray, TimestampMicrosecondArray, UInt32Array};
+use datafusion::arrow::array::{
+    ArrayRef, AsArray, BooleanArray, ListArray, RecordBatch, StructArray, TimestampMicrosecondArray, UInt32Array,
+};
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::{filter_record_batch, take_arrays};
 use datafusion::arrow::datatypes::{DataType, SchemaRef, TimestampMicrosecondType, UInt64Type};
@@ -49,16 +51,22 @@ impl Visits {
             events.extend(times.iter().zip(0..).map(|(&time, row)| Event { time, input, row }));
         }
         let (starts, mut events) = groups.arrange(events.into_iter());
-        let orders: Vec<&[u64]> = inputs.iter().map(|batch| &batch.column(self.spec.keys).as_primitive::<UInt64Type>().values()[..]).collect();
+        let orders: Vec<&[u64]> = inputs
+            .iter()
+            .map(|batch| &batch.column(self.spec.keys).as_primitive::<UInt64Type>().values()[..])
+            .collect();
         let order = |event: &Event| (event.input, orders[event.input as usize][event.row as usize]);
         for bounds in starts.windows(2) {
-            events[bounds[0] as usize..bounds[1] as usize].sort_unstable_by(|a, b| a.time.cmp(&b.time).then_with(|| order(a).cmp(&order(b))));
+            events[bounds[0] as usize..bounds[1] as usize]
+                .sort_unstable_by(|a, b| a.time.cmp(&b.time).then_with(|| order(a).cmp(&order(b))));
         }
         (starts, events)
     }
 
     fn list(&self, input: usize, batch: &RecordBatch, rows: Vec<u32>, ends: Vec<i32>) -> Result<ArrayRef> {
-        let DataType::List(item) = self.schema.field(self.spec.keys + 2 + input).data_type() else { return Err(mismatch()) };
+        let DataType::List(item) = self.schema.field(self.spec.keys + 2 + input).data_type() else {
+            return Err(mismatch());
+        };
         let DataType::Struct(fields) = item.data_type() else { return Err(mismatch()) };
         let columns = take_arrays(&batch.columns()[self.spec.keys + 1..], &UInt32Array::from(rows), None)?;
         let events = StructArray::try_new(fields.clone(), columns, None)?;
@@ -83,8 +91,10 @@ impl Analysis for Visits {
         let groups = Groups::new(inputs, self.spec.keys)?;
         let (starts, events) = self.sorted_events(&groups, inputs);
         let (gap, max_length) = (self.spec.gap.unwrap_or(i64::MAX), self.spec.max_length.unwrap_or(i64::MAX));
-        let (mut owners, mut firsts, mut lasts) = (Vec::with_capacity(groups.count), Vec::with_capacity(groups.count), Vec::with_capacity(groups.count));
-        let mut lists: Vec<(Vec<u32>, Vec<i32>)> = inputs.iter().map(|batch| (Vec::with_capacity(batch.num_rows()), vec![0])).collect();
+        let (mut owners, mut firsts, mut lasts) =
+            (Vec::with_capacity(groups.count), Vec::with_capacity(groups.count), Vec::with_capacity(groups.count));
+        let mut lists: Vec<(Vec<u32>, Vec<i32>)> =
+            inputs.iter().map(|batch| (Vec::with_capacity(batch.num_rows()), vec![0])).collect();
         for (bounds, group) in starts.windows(2).zip(0u32..) {
             let mut rest = &events[bounds[0] as usize..bounds[1] as usize];
             while let [first, ..] = rest {
@@ -102,9 +112,15 @@ impl Analysis for Visits {
                 lasts.push(last);
             }
         }
-        let mut columns = if owners.len() == groups.count { groups.keys } else { take_arrays(&groups.keys, &UInt32Array::from(owners), None)? };
+        let mut columns = if owners.len() == groups.count {
+            groups.keys
+        } else {
+            take_arrays(&groups.keys, &UInt32Array::from(owners), None)?
+        };
         let time_type = self.schema.field(self.spec.keys).data_type();
-        columns.extend([firsts, lasts].map(|times| Arc::new(TimestampMicrosecondArray::from(times).with_data_type(time_type.clone())) as ArrayRef));
+        columns.extend([firsts, lasts].map(|times| {
+            Arc::new(TimestampMicrosecondArray::from(times).with_data_type(time_type.clone())) as ArrayRef
+        }));
         for (input, (rows, ends)) in lists.into_iter().enumerate() {
             columns.push(self.list(input, &inputs[input], rows, ends)?);
         }
@@ -120,7 +136,11 @@ impl Gather for Complete<'_> {
         let Complete(Visits { spec, pass, .. }, input) = *self;
         let batch = (0..spec.keys).try_fold(batch, |batch, key| {
             // An empty string identifies nobody, in JSON as in CSV.
-            let batch = match batch.column(key).as_string_opt::<i32>().filter(|keys| keys.offsets().lengths().any(|length| length == 0)) {
+            let batch = match batch
+                .column(key)
+                .as_string_opt::<i32>()
+                .filter(|keys| keys.offsets().lengths().any(|length| length == 0))
+            {
                 Some(keys) => {
                     let named = filter_record_batch(&batch, &BooleanArray::from_unary(keys, |key| !key.is_empty()))?;
                     pass.leave_out((batch.num_rows() - named.num_rows()) as u64, "key");

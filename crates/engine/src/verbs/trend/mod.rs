@@ -46,7 +46,14 @@ pub struct Trend {
 
 impl Default for Trend {
     fn default() -> Trend {
-        Trend { by: Vec::new(), time: None, every: Every::Clock(headrig_scan::DAY), sum: None, min_total: None, top: None }
+        Trend {
+            by: Vec::new(),
+            time: None,
+            every: Every::Clock(headrig_scan::DAY),
+            sum: None,
+            min_total: None,
+            top: None,
+        }
     }
 }
 
@@ -60,7 +67,8 @@ impl Trend {
 
         let measure_name = sum.as_ref().map_or("count", |item| &item.name);
         let names = unique_names(keys.iter().map(|item| &*item.name).chain(["period", measure_name, "total"]));
-        let (key_names, [period_name, measure_name, total_name]) = (&names[..keys.len()], [0, 1, 2].map(|place| &names[keys.len() + place]));
+        let (key_names, [period_name, measure_name, total_name]) =
+            (&names[..keys.len()], [0, 1, 2].map(|place| &names[keys.len() + place]));
         let measure = match &sum {
             Some(item) => summand(&selected, item, planning.tactics)?,
             None => lit(1i64),
@@ -74,7 +82,8 @@ impl Trend {
         let is_bold = condition.is_some();
         let rows = selected.rows()?.project(columns)?.build()?;
 
-        let mut fields: Vec<Field> = rows.schema().fields().iter().map(|field| (**field).clone().with_nullable(true)).collect();
+        let mut fields: Vec<Field> =
+            rows.schema().fields().iter().map(|field| (**field).clone().with_nullable(true)).collect();
         let total = Field::new(total_name, fields[keys.len() + 1].data_type().clone(), true);
         let schema = Arc::new(Schema::new([&fields[..], std::slice::from_ref(&total)].concat()));
         let point = DataType::Struct(fields.split_off(keys.len()).into());
@@ -92,7 +101,9 @@ impl Trend {
 fn summand(selected: &Selected, item: &Item, tactics: Tactics) -> Result<Expr> {
     let summed = match selected.data_type(item)? {
         DataType::Decimal128(_, scale) => DataType::Decimal128(38, scale),
-        integer if integer.is_integer() && (tactics == Tactics::Careful || integer == DataType::UInt64) => DataType::Decimal128(38, 0),
+        integer if integer.is_integer() && (tactics == Tactics::Careful || integer == DataType::UInt64) => {
+            DataType::Decimal128(38, 0)
+        }
         integer if integer.is_integer() => DataType::Int64,
         number if number.is_numeric() => DataType::Float64,
         _ => return Err(Error::usage(format!("--sum needs numbers, and `{}` does not hold them", item.name))),
@@ -105,7 +116,8 @@ fn take_key_conditions(selected: &mut Selected, keys: &[Item], names: &[String])
     let keys: Vec<Expr> = keys.iter().map(|key| selected.expr(key)).collect();
     let is_costly = |part: &Expr| {
         let matches = [Operator::RegexMatch, Operator::RegexIMatch, Operator::RegexNotMatch, Operator::RegexNotIMatch];
-        Ok(matches!(part, Expr::ScalarFunction(_) | Expr::Like(_)) || matches!(part, Expr::BinaryExpr(binary) if matches.contains(&binary.op)))
+        Ok(matches!(part, Expr::ScalarFunction(_) | Expr::Like(_))
+            || matches!(part, Expr::BinaryExpr(binary) if matches.contains(&binary.op)))
     };
     let mut taken = Vec::new();
     for condition in std::mem::take(&mut selected.conditions).into_iter().flat_map(split_conjunction_owned) {
@@ -114,7 +126,12 @@ fn take_key_conditions(selected: &mut Selected, keys: &[Item], names: &[String])
             selected.conditions.push(condition);
             continue;
         }
-        let rename = |part: Expr| Ok(keys.iter().position(|key| *key == part).map_or(Transformed::no(part), |key| Transformed::yes(ident(&names[key]))));
+        let rename = |part: Expr| {
+            Ok(keys
+                .iter()
+                .position(|key| *key == part)
+                .map_or(Transformed::no(part), |key| Transformed::yes(ident(&names[key]))))
+        };
         taken.push(condition.transform_up(rename)?.data);
     }
     Ok(conjunction(taken))

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, PrimitiveArray};
+use datafusion::arrow::array::{
+    Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, BooleanArray, ListArray, PrimitiveArray,
+};
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, StructArray, TimestampMicrosecondArray, UInt32Array};
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::{filter, filter_record_batch, take_arrays};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, SchemaRef, TimestampMicrosecondType};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, Field, Float64Type, Int64Type, SchemaRef, TimestampMicrosecondType,
+};
 use headrig_scan::RowFilter;
 use serde::{Deserialize, Serialize};
 
@@ -55,24 +59,39 @@ impl Series {
 
     fn sum(&self, rows: &RecordBatch, keep: Keep) -> Result<RecordBatch> {
         match *rows.column(self.spec.keys + 1).data_type() {
-            DataType::Int64 => self.sum_as::<Int64Type>(rows, keep, |total, least| i128::from(total) >= least.ceil() as i128),
-            DataType::Decimal128(_, scale) => self.sum_as::<Decimal128Type>(rows, keep, |total, least| total >= (least * 10f64.powi(scale.into())).ceil() as i128),
+            DataType::Int64 => {
+                self.sum_as::<Int64Type>(rows, keep, |total, least| i128::from(total) >= least.ceil() as i128)
+            }
+            DataType::Decimal128(_, scale) => self.sum_as::<Decimal128Type>(rows, keep, |total, least| {
+                total >= (least * 10f64.powi(scale.into())).ceil() as i128
+            }),
             _ => self.sum_as::<Float64Type>(rows, keep, |total, least| total >= least),
         }
     }
 
-    fn sum_as<T: ArrowPrimitiveType>(&self, rows: &RecordBatch, keep: Keep, reaches: impl Fn(T::Native, f64) -> bool) -> Result<RecordBatch> {
+    fn sum_as<T: ArrowPrimitiveType>(
+        &self,
+        rows: &RecordBatch,
+        keep: Keep,
+        reaches: impl Fn(T::Native, f64) -> bool,
+    ) -> Result<RecordBatch> {
         let (periods, values) = (rows.column(self.spec.keys), rows.column(self.spec.keys + 1));
-        let (period_of, value_of) = (periods.as_primitive::<TimestampMicrosecondType>().values(), values.as_primitive::<T>().values());
+        let (period_of, value_of) =
+            (periods.as_primitive::<TimestampMicrosecondType>().values(), values.as_primitive::<T>().values());
         let add = |sum: &mut T::Native, value| sum.add_checked(value).map(|new| *sum = new).map_err(|_| too_large());
         let mut groups = Groups::new(std::slice::from_ref(rows), self.spec.keys)?;
         let mut totals = vec![T::Native::ZERO; groups.count];
         groups.of_rows.iter().zip(value_of).try_for_each(|(&group, &value)| add(&mut totals[group], value))?;
 
         let least = self.spec.min_total.filter(|_| keep == Keep::Wanted).map(f64::from_bits);
-        let mut kept: UInt32Array = (0..groups.count as u32).filter(|&group| least.is_none_or(|least| reaches(totals[group as usize], least))).collect::<Vec<_>>().into();
+        let mut kept: UInt32Array = (0..groups.count as u32)
+            .filter(|&group| least.is_none_or(|least| reaches(totals[group as usize], least)))
+            .collect::<Vec<_>>()
+            .into();
         let mut keys = take_arrays(&groups.keys, &kept, None)?;
-        if keep == Keep::Wanted && let Some(verdicts) = self.meets_condition(&keys, rows)? {
+        if keep == Keep::Wanted
+            && let Some(verdicts) = self.meets_condition(&keys, rows)?
+        {
             kept = filter(&kept, &verdicts)?.as_primitive().clone();
             keys = take_arrays(&groups.keys, &kept, None)?;
         }
@@ -96,9 +115,14 @@ impl Series {
             ends.push(sums.len() as i32);
         }
 
-        let typed = |sums: Vec<T::Native>| Arc::new(PrimitiveArray::<T>::new(sums.into(), None).with_data_type(values.data_type().clone())) as ArrayRef;
+        let typed = |sums: Vec<T::Native>| {
+            Arc::new(PrimitiveArray::<T>::new(sums.into(), None).with_data_type(values.data_type().clone())) as ArrayRef
+        };
         let out_periods = TimestampMicrosecondArray::from(out_periods).with_data_type(periods.data_type().clone());
-        let fields = rows.schema().fields()[self.spec.keys..].iter().map(|field| (**field).clone().with_nullable(true)).collect();
+        let fields = rows.schema().fields()[self.spec.keys..]
+            .iter()
+            .map(|field| (**field).clone().with_nullable(true))
+            .collect();
         let points = StructArray::try_new(fields, vec![Arc::new(out_periods), typed(sums)], None)?;
         let item = Arc::new(Field::new_list_field(points.data_type().clone(), true));
         keys.push(Arc::new(ListArray::try_new(item, OffsetBuffer::new(ends.into()), Arc::new(points), None)?));
@@ -119,7 +143,11 @@ pub(super) fn unroll(series: &RecordBatch, schema: &SchemaRef) -> Result<RecordB
     if columns.len() < schema.fields().len() {
         columns.append(&mut take_arrays(&series.columns()[keys + 1..], &rows, None)?);
     }
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &RecordBatchOptions::new().with_row_count(Some(rows.len())))?)
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows.len())),
+    )?)
 }
 
 impl Analysis for Series {
@@ -166,7 +194,9 @@ impl Gather for Gathering<'_> {
         series.pass.note_periods(batch.column(keys).as_primitive::<TimestampMicrosecondType>().iter());
         // Rows count as left out only if they meet the condition.
         let has_gaps = batch.columns()[keys..].iter().any(|column| column.null_count() > 0);
-        if (self.filtering.is_due() || has_gaps) && let Some(verdicts) = series.meets_condition(batch.columns(), &batch)? {
+        if (self.filtering.is_due() || has_gaps)
+            && let Some(verdicts) = series.meets_condition(batch.columns(), &batch)?
+        {
             batch = self.filtering.judge(&batch, filter_record_batch(&batch, &verdicts)?);
         }
         batch = series.pass.keep_complete(batch, keys, "time")?;
