@@ -18,7 +18,7 @@ const MOST_PERIODS: usize = 200_000;
 
 /// Lasts for a whole job.
 #[derive(Debug)]
-pub(crate) struct Host {
+pub struct Host {
     pub stores: Stores,
     pub monitor: Arc<Monitor>,
     pub threads: usize,

@@ -17,14 +17,14 @@ use headrig_stores::redact;
 
 use crate::bind::{Interest, Planning, paths_in_query};
 use crate::context::{Host, Pass};
-use crate::input::{Files, Input, Ledger, Source, group_inputs};
+use crate::input::{Input, Ledger, Source, group_inputs};
 use crate::monitor::{Progress, Stage};
-use crate::output::{Scene, Target, Written};
+use crate::output::{Scene, Spooled, Target, Written};
 use crate::session::{self, Tactics};
 use crate::verbs::{Answer, schema};
 use crate::{
     Batches, Convert, Count, Error, ErrorKind, Head, Heatmap, Monitor, Output, Reading, Report, Result, Running,
-    Sessions, Sql, Trend,
+    Sessions, Sql, StatedType, Trend,
 };
 
 /// What to ask.
@@ -44,8 +44,7 @@ pub enum Verb {
 #[derive(Clone, Debug)]
 pub struct Job {
     pub verb: Verb,
-    /// Each is `[NAME=]INPUT`: a file, folder, glob, `-`, address or `ARCHIVE::GLOB`.
-    pub inputs: Vec<String>,
+    pub inputs: Vec<Input>,
     pub reading: Reading,
     pub running: Running,
     pub monitor: Arc<Monitor>,
@@ -60,9 +59,10 @@ pub struct Table {
 }
 
 impl Job {
+    /// Each input is `[NAME=]INPUT`, as on the command line.
     pub fn new(verb: Verb, inputs: impl IntoIterator<Item = impl Into<String>>) -> Job {
         let (reading, running, monitor) = Default::default();
-        Job { verb, inputs: inputs.into_iter().map(Into::into).collect(), reading, running, monitor }
+        Job { verb, inputs: group_inputs(inputs.into_iter().map(Into::into)), reading, running, monitor }
     }
 
     /// Returns the whole answer, which must fit in memory.
@@ -71,6 +71,18 @@ impl Job {
             async |scene: &Scene<'_>, batches: Batches| Ok((scene.answer.schema.clone(), batches.try_collect().await?));
         let ((schema, batches), report) = self.run(Need::Copy, None, collect)?;
         Ok(Table { schema, batches, report })
+    }
+
+    /// Returns the whole answer, in a temporary file if it is large.
+    pub fn spool(&self) -> Result<Spooled> {
+        let spool = async |scene: &Scene<'_>, batches| {
+            Spooled::fill(&scene.pass.host, scene.answer.schema.clone(), batches).await
+        };
+        self.run(Need::Copy, None, spool).map(|(spooled, report)| spooled.with_report(report))
+    }
+
+    pub(crate) fn readings(&self) -> impl Iterator<Item = &Reading> {
+        self.inputs.iter().filter_map(|input| input.reading.as_ref()).chain([&self.reading])
     }
 
     /// Writes the answer to a file, a folder or standard output, where it appears only if all goes well.
@@ -113,14 +125,14 @@ impl Job {
 
     /// `sessions`, `sql` and `schema` keep their named inputs apart. For the other verbs, all are one.
     fn sources(&self, host: &Arc<Host>) -> Result<Vec<Source>> {
-        let mut inputs = group_inputs(&self.inputs);
+        let mut inputs = self.inputs.clone();
         if let Verb::Sql(sql) = &self.verb {
             inputs.iter_mut().for_each(|input| input.name = input.name.take().or(Some("t".into())));
-            inputs.extend(
-                paths_in_query(&sql.query)?
-                    .into_iter()
-                    .map(|path| Input { name: Some(path.clone()), addresses: vec![path] }),
-            );
+            inputs.extend(paths_in_query(&sql.query)?.into_iter().map(|path| Input {
+                name: Some(path.clone()),
+                addresses: vec![path],
+                reading: None,
+            }));
         } else if inputs.is_empty() {
             return Err(
                 Error::usage("there is no input").hint("name a file, folder, glob or address, or - for standard input")
@@ -132,11 +144,8 @@ impl Job {
                 .hint(format!("write it as {name}=INPUT")));
         }
         let apart = matches!(self.verb, Verb::Sessions(_) | Verb::Sql(_) | Verb::Schema);
-        let sources = inputs.chunks(if apart { 1 } else { inputs.len() }).enumerate().map(|(id, inputs)| {
-            let name = inputs[0].name.clone().filter(|_| inputs.len() == 1);
-            Source::sample(host, id, name, Files::list(host, inputs, &self.reading)?)
-        });
-        sources.collect()
+        let sources = inputs.chunks(if apart { 1 } else { inputs.len() }).enumerate();
+        sources.map(|(id, inputs)| Source::sample(host, id, inputs, &self.reading)).collect()
     }
 
     fn guard_inputs(&self, host: &Host, sources: &[Source], answer: Option<&str>) -> Result<()> {
@@ -223,23 +232,16 @@ impl Job {
         consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
     ) -> Result<(T, Report)> {
         let (start, reading) = (Instant::now(), &self.reading);
-        let pass = Arc::new(Pass::new(host.clone(), Ledger::new(reading, &host.temp_dir)?));
+        let pass = Arc::new(Pass::new(host.clone(), Ledger::new(self, &host.temp_dir)?));
         let state = session::build(pass.clone(), &reading.zone, reading.date_order, attempt.tactics)?;
-        for stated in &reading.types {
-            let found: Vec<bool> =
-                sources.iter_mut().map(|source| source.state_type(&stated.column, stated.stated)).collect();
-            if let Some(source) =
-                sources.iter().find(|source| !found.contains(&true) && !(source.is_surveyed && source.is_blank()))
-            {
-                return Err(source.contents.unknown(&stated.column));
-            }
-        }
+        state_types(sources)?;
         let interests = RefCell::new(std::mem::take(&mut attempt.interests));
         let planning =
             Planning { sources, reading, state: &state, tactics: attempt.tactics, copying: attempt.copying, interests };
         let answer = self.plan(&planning).await;
         attempt.interests = planning.interests.into_inner();
         let mut answer = answer?;
+        self.start_pass();
         let (types, batches) = session::execute(state, answer.plan.clone()).await?;
         if answer.finish.is_none() {
             answer.settle_types(&types);
@@ -247,7 +249,6 @@ impl Job {
         (attempt.is_planned, attempt.is_bold) = (true, answer.is_bold);
         self.monitor.spend(Stage::Plan, start);
 
-        self.start_pass();
         let mut bad_lines = reading.bad_lines.as_deref().map(|path| host.stores.create(path)).transpose()?;
         let (schema, finish, rows) =
             (answer.schema.clone(), answer.finish.unwrap_or(relabel), Arc::new(AtomicU64::new(0)));
@@ -274,6 +275,20 @@ impl Job {
             Verb::Sql(sql) => sql.plan(planning).await,
         }
     }
+}
+
+/// Applies `--type`. Each column that it names must be in some source.
+fn state_types(sources: &mut [Source]) -> Result<()> {
+    let (mut found, mut missed) = (Vec::new(), Vec::new());
+    for source in sources {
+        for StatedType { column, stated } in source.reading.types.clone() {
+            match source.state_type(&column, stated) || (source.is_surveyed && source.is_blank()) {
+                true => found.push(column),
+                false => missed.push((source.contents.unknown(&column), column)),
+            }
+        }
+    }
+    missed.into_iter().find(|(_, column)| !found.contains(column)).map_or(Ok(()), |(error, _)| Err(error))
 }
 
 /// How one pass is run, and what it learnt before it failed.

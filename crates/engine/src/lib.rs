@@ -47,10 +47,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use headrig_scan::{DateOrder, Delimiter, Encoding, Format, Type, Zone};
 pub use headrig_stores::redact;
 pub use headrig_views::Terminal;
+pub use input::Input;
 pub use job::{Job, Prepared, Table, Verb};
 pub use monitor::{Monitor, Progress};
 pub use options::{ByteSize, Reading, Running, StatedType};
-pub use output::{Form, Output};
+pub use output::{Form, Output, Spooled};
 pub use period::{Every, Span};
 pub use report::Report;
 pub use verbs::count::Count;
@@ -58,6 +59,14 @@ pub use verbs::heatmap::Heatmap;
 pub use verbs::rows::{Convert, Head, Sql};
 pub use verbs::sessions::Sessions;
 pub use verbs::trend::Trend;
+
+/// What the verbs run on, for the other crates of this project. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::context::Host;
+    pub use crate::monitor::Stage;
+    pub use crate::spill::Scratch;
+}
 
 type Batches = futures::stream::BoxStream<'static, Result<arrow::array::RecordBatch>>;
 

@@ -82,7 +82,8 @@ impl Monitor {
         self.cancelled.send_replace(true);
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
         if *self.cancelled.borrow() { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(()) }
     }
 
@@ -95,19 +96,23 @@ impl Monitor {
         }
     }
 
-    pub(crate) fn notice(&self, text: &str) {
+    #[doc(hidden)]
+    pub fn notice(&self, text: &str) {
         (self.on_notice)(&headrig_views::printable(text));
     }
 
-    pub(crate) fn advance(&self, change: impl FnOnce(&mut Progress)) {
+    #[doc(hidden)]
+    pub fn advance(&self, change: impl FnOnce(&mut Progress)) {
         change(&mut lock(&self.progress));
     }
 
-    pub(crate) fn spend(&self, stage: Stage, since: Instant) {
+    #[doc(hidden)]
+    pub fn spend(&self, stage: Stage, since: Instant) {
         self.nanos[stage as usize].fetch_add(since.elapsed().as_nanos() as u64, Relaxed);
     }
 
-    pub(crate) fn time<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+    #[doc(hidden)]
+    pub fn time<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
         self.spend(stage, start);

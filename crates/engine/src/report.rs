@@ -3,7 +3,7 @@
 use headrig_views::printable;
 
 use crate::context::Pass;
-use crate::{Job, Verb};
+use crate::{Job, Reading, Verb};
 
 /// Accounts for every line. Lines are records: blank lines and headers are not counted.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,7 @@ impl Report {
         if let Some((_, file, lines)) = totals.first_title {
             notes.push(format!("{file}: passed over {} above the header", counted(lines as u64, "line")));
         }
-        if job.reading.skips_bad_lines() {
+        if job.readings().any(Reading::skips_bad_lines) {
             let first = totals.first_bad.map_or(String::new(), |(_, bad)| format!(" (first at {})", bad.summary()));
             notes.push(format!(
                 "{} read, {} used, {} skipped{first}",
@@ -42,8 +42,8 @@ impl Report {
             left_out.iter().map(|(lacking, rows)| format!("left out {} with no {lacking}", counted(*rows, "row"))),
         );
         if rows == Some(0) {
-            let is_filtered =
-                totals.kept == 0 && (!job.reading.conditions.is_empty() || matches!(job.verb, Verb::Sql(_)));
+            let is_filtered = totals.kept == 0
+                && (job.readings().any(|reading| !reading.conditions.is_empty()) || matches!(job.verb, Verb::Sql(_)));
             let why = match () {
                 () if pass.host.monitor.progress().files == 0 => "nothing was asked for, or the input is empty".into(),
                 () if lines_read == 0 => "the input has no rows".into(),

@@ -14,16 +14,19 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use bytes::Bytes;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::ipc::reader::StreamReader;
+use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::Result as PlanResult;
 use datafusion::execution::memory_pool::{FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::execution::{SpillFile, SpillWriter, TempFileFactory};
 use futures::{Stream, stream};
 
-use crate::{Error, Result};
+use crate::{Error, Result, size_of_rows};
 
 /// A temporary file that any thread can add to and read from.
 #[derive(Clone, Debug)]
-pub(crate) struct Scratch(Arc<(File, AtomicU64, PathBuf)>);
+pub struct Scratch(Arc<(File, AtomicU64, PathBuf)>);
 
 impl Scratch {
     pub fn new(folder: &Path) -> Result<Scratch> {
@@ -33,6 +36,10 @@ impl Scratch {
 
     pub fn len(&self) -> u64 {
         self.0.1.load(SeqCst)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Returns where the bytes went.
@@ -48,6 +55,19 @@ impl Scratch {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         file.read_exact_at(&mut bytes, range.start).map_err(|error| failure(folder, error))?;
         Ok(bytes)
+    }
+
+    /// Appends a batch, in Arrow's stream format.
+    pub(crate) fn append_batch(&self, batch: &RecordBatch) -> Result<Range<u64>> {
+        let room = size_of_rows(batch) / 4 * 5 + 2048;
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(room), batch.schema_ref())?;
+        writer.write(batch)?;
+        self.append(&writer.into_inner()?)
+    }
+
+    pub(crate) fn read_batch(&self, range: Range<u64>) -> Result<RecordBatch> {
+        let batch = StreamReader::try_new(&self.read(range)?[..], None)?.next().transpose()?;
+        batch.ok_or_else(|| Error::other("a temporary file is damaged"))
     }
 
     /// All that has been added, a piece at a time.

@@ -84,7 +84,7 @@ impl<'a> Binder<'a> {
         self.conditions.push(Vec::new());
         let alone = Scope { tables: vec![(source.name.clone().unwrap_or_default(), Some(index))], ..Scope::default() };
         let outer = std::mem::replace(&mut self.scopes, vec![alone]);
-        for condition in &self.planning.reading.conditions {
+        for condition in &source.reading.conditions {
             for mut part in conjuncts(parse::expression(condition)?) {
                 if !self.speaks_of_another_input(&part, index) {
                     self.bind(&mut part, Need::Value)?;

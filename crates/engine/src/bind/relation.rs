@@ -159,7 +159,7 @@ impl<'a> Relation<'a> {
     }
 
     fn rule(&self, path: &[String], need: Need) -> Rule {
-        let (blank, order) = (Shape::default(), self.planning.reading.date_order);
+        let (blank, order) = (Shape::default(), self.source.reading.date_order);
         let stated = self.source.stated.iter().rfind(|(stated, _)| stated == path);
         let need = stated.map_or(need, |(_, stated)| Need::Stated(*stated));
         match &self.source.contents {
@@ -189,7 +189,7 @@ impl<'a> Relation<'a> {
     }
 
     pub fn scan(&self, name: &str) -> Result<LogicalPlanBuilder> {
-        let (reading, source) = (self.planning.reading, self.source);
+        let (reading, source) = (&self.source.reading, self.source);
         let columns =
             self.uses.iter().map(|(name, known)| self.column(name, &known.target, known.need.unwrap_or(self.copying)));
         let columns: Vec<Column> = columns.collect();

@@ -12,17 +12,22 @@ use serde::{Deserialize, Serialize};
 use crate::context::Host;
 use crate::{Error, Monitor, Reading, Result};
 
-/// All that was typed under one name, or under none.
+/// Files that are read as one table.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Input {
+pub struct Input {
+    /// What `sql` and `sessions` call it.
     pub name: Option<String>,
+    /// Files, folders, globs, `-`, addresses or `ARCHIVE::GLOB`.
     pub addresses: Vec<String>,
+    /// How to read this input, if not as the job says. The job's `zone` and `bad_lines` still hold. So does all of
+    /// its reading, for a verb that takes several inputs as one table.
+    pub reading: Option<Reading>,
 }
 
 /// Sorts arguments of the form `[NAME=]INPUT` by name. A path that exists, as in `dt=2024/*.gz`, has no name.
-pub(crate) fn group_inputs(arguments: &[String]) -> Vec<Input> {
+pub(crate) fn group_inputs(arguments: impl Iterator<Item = String>) -> Vec<Input> {
     let mut inputs: Vec<Input> = Vec::new();
-    for argument in arguments {
+    for argument in &arguments.collect::<Vec<_>>() {
         let first_part = argument.split("::").next().and_then(|path| path.split('/').next()).unwrap_or(argument);
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
@@ -32,7 +37,7 @@ pub(crate) fn group_inputs(arguments: &[String]) -> Vec<Input> {
         };
         match inputs.iter_mut().find(|input| input.name == name) {
             Some(input) => input.addresses.push(address.to_owned()),
-            None => inputs.push(Input { name, addresses: vec![address.to_owned()] }),
+            None => inputs.push(Input { name, addresses: vec![address.to_owned()], reading: None }),
         }
     }
     inputs

@@ -10,7 +10,7 @@ use datafusion::arrow::array::RecordBatch;
 use headrig_scan::Decoded;
 
 use crate::spill::Scratch;
-use crate::{Error, Reading, Result, lock};
+use crate::{Error, Job, Reading, Result, lock};
 
 /// A chunk's source, file and offset. A query that scans a table twice enters each of its chunks once.
 type Place = (usize, usize, u64);
@@ -56,9 +56,9 @@ pub(crate) struct Totals {
 }
 
 impl Ledger {
-    pub fn new(reading: &Reading, temp_dir: &Path) -> Result<Ledger> {
-        let saved = reading.bad_lines.as_ref().map(|_| Scratch::new(temp_dir)).transpose()?;
-        Ok(Ledger { is_itemised: reading.skips_bad_lines(), saved, books: Mutex::default() })
+    pub fn new(job: &Job, temp_dir: &Path) -> Result<Ledger> {
+        let saved = job.reading.bad_lines.as_ref().map(|_| Scratch::new(temp_dir)).transpose()?;
+        Ok(Ledger { is_itemised: job.readings().any(Reading::skips_bad_lines), saved, books: Mutex::default() })
     }
 
     pub fn enter(&self, Entry { place, name, title_lines, decoded }: Entry) -> Result<()> {

@@ -13,7 +13,8 @@ mod source;
 mod table;
 mod worker;
 
-pub(crate) use files::{Files, Input, group_inputs};
+pub use files::Input;
+pub(crate) use files::{Files, group_inputs};
 pub(crate) use ledger::Ledger;
 pub(crate) use source::{Contents, Source, parquet_field};
 pub(crate) use table::{Filter, Table, TableSpec};

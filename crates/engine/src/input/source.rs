@@ -8,11 +8,11 @@ use headrig_scan::{Chunk, Chunks, Format, Opened, Shape, Survey, Type};
 use tokio::task::spawn_blocking;
 
 use super::feed::{Cursor, Feed, Order, Piece, Unit};
-use super::files::{Files, Purpose};
+use super::files::{Files, Input, Purpose};
 use super::parquet;
 use crate::context::Host;
 use crate::monitor::Stage;
-use crate::{Error, Result};
+use crate::{Error, Reading, Result};
 
 /// How much text is sampled at each place.
 const SAMPLE: u64 = 256 << 10;
@@ -120,6 +120,7 @@ pub(crate) struct Source {
     pub id: usize,
     pub name: Option<String>,
     pub files: Arc<Files>,
+    pub reading: Reading,
     /// `None` if every file is empty.
     pub format: Option<Format>,
     pub contents: Contents,
@@ -131,7 +132,11 @@ pub(crate) struct Source {
 
 impl Source {
     /// Samples the start, the middle and the end of each group of files, where they are cheap to reach.
-    pub fn sample(host: &Arc<Host>, id: usize, name: Option<String>, mut files: Files) -> Result<Source> {
+    pub fn sample(host: &Arc<Host>, id: usize, inputs: &[Input], job_reading: &Reading) -> Result<Source> {
+        let alone = inputs.first().filter(|_| inputs.len() == 1);
+        let (name, own) = alone.map_or((None, None), |input| (input.name.clone(), input.reading.clone()));
+        let reading = Reading { zone: job_reading.zone.clone(), ..own.unwrap_or_else(|| job_reading.clone()) };
+        let mut files = Files::list(host, inputs, &reading)?;
         let (mut shape, mut is_surveyed, mut format) = (Shape::default(), true, None);
         for group in 0..files.groups.len() {
             let range = files.groups[group].files.clone();
@@ -149,6 +154,7 @@ impl Source {
                         contents,
                         is_surveyed: true,
                         stated: Vec::new(),
+                        reading,
                     });
                 }
                 _ => continue,
@@ -182,6 +188,7 @@ impl Source {
             contents: Contents::Text(shape),
             is_surveyed,
             stated: Vec::new(),
+            reading,
         })
     }
 

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, UInt32Array};
 use datafusion::arrow::compute::{concat_batches, take_record_batch};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::ipc::reader::StreamReader;
-use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 
@@ -15,7 +13,7 @@ use super::groups::counting_sort;
 use crate::context::Host;
 use crate::monitor::Stage;
 use crate::spill::Scratch;
-use crate::{Error, Result, size_of_rows};
+use crate::{Result, size_of_rows};
 
 const BUCKETS: usize = 256;
 /// Rows are sorted in runs of about this many bytes, which stay in the processor's caches.
@@ -68,10 +66,7 @@ impl Part {
     fn load(&self) -> Result<RecordBatch> {
         match &self.place {
             Place::Memory(run, rows) => Ok(run.0.slice(rows.start, rows.len())),
-            Place::Disk(scratch, range) => {
-                let batch = StreamReader::try_new(&scratch.read(range.clone())?[..], None)?.next().transpose()?;
-                batch.ok_or_else(|| Error::other("a spill file is damaged"))
-            }
+            Place::Disk(scratch, range) => scratch.read_batch(range.clone()),
         }
     }
 }
@@ -183,10 +178,10 @@ impl Partitioner {
             let pieces = resident.iter().map(|part| part.bytes).sum::<usize>() / RUN + 1;
             for parts in resident.chunks(resident.len().div_ceil(pieces).max(1)) {
                 let bytes = parts.iter().map(|part| part.bytes).sum::<usize>();
-                let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 4 + 2048), schema)?;
-                writer.write(&join(schema, parts)?)?;
-                spilled
-                    .push(Part { bytes, place: Place::Disk(scratch.clone(), scratch.append(&writer.into_inner()?)?) });
+                spilled.push(Part {
+                    bytes,
+                    place: Place::Disk(scratch.clone(), scratch.append_batch(&join(schema, parts)?)?),
+                });
             }
         }
         self.resident_bytes = 0;

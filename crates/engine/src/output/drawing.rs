@@ -47,7 +47,7 @@ impl Scene<'_> {
         let periods = answer.every.map(|every| self.pass.time_axis(every, zone)).unwrap_or_default();
         let caption = Caption {
             title: answer.title.clone(),
-            inputs: self.job.inputs.iter().map(|input| redact(input)).collect(),
+            inputs: self.job.inputs.iter().flat_map(|input| &input.addresses).map(|address| redact(address)).collect(),
             options: output.made_with.clone(),
             notes: Report::new(self.job, self.pass, None).notes(),
         };

@@ -4,6 +4,7 @@ mod blocks;
 mod drawing;
 mod geojson;
 mod parquet;
+mod spooled;
 mod text;
 mod values;
 mod xlsx;
@@ -18,6 +19,7 @@ use futures::{StreamExt, future, stream};
 use headrig_scan::Need;
 use headrig_stores::{Pending, PendingFolder, redact};
 use headrig_views::{Medium, Terminal};
+pub use spooled::Spooled;
 use tempfile::SpooledTempFile;
 
 use crate::context::Host;

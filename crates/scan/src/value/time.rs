@@ -171,8 +171,8 @@ pub(crate) fn from_number(text: &[u8]) -> Option<Stamp> {
     }
     let micros = match whole {
         ..100_000_000_000 => whole * SECOND + fraction,
-        ..100_000_000_000_000 => whole * 1000 + fraction / 1000,
-        ..100_000_000_000_000_000 => whole,
+        100_000_000_000..100_000_000_000_000 => whole * 1000 + fraction / 1000,
+        100_000_000_000_000..100_000_000_000_000_000 => whole,
         _ => whole / 1000,
     };
     rest.0.is_empty().then_some(Stamp { local: sign * micros, offset: Some(0), traits: Traits::TIME })

@@ -77,7 +77,7 @@ impl Trend {
         let columns = keys.iter().map(|key| selected.expr(key)).chain([period, measure]);
         let columns: Vec<Expr> = columns.zip(&names).map(|(column, name)| column.alias(name)).collect();
         // A late filter lets the rows of other keys reach the check of their values, which must not then skip them.
-        let may_defer = planning.tactics == Tactics::Fast && !planning.reading.skips_bad_lines();
+        let may_defer = planning.tactics == Tactics::Fast && !planning.sources[0].reading.skips_bad_lines();
         let condition = if may_defer { take_key_conditions(&mut selected, &keys, key_names)? } else { None };
         let is_bold = condition.is_some();
         let rows = selected.rows()?.project(columns)?.build()?;
