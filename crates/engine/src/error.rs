@@ -106,7 +106,11 @@ impl Error {
             return ours.clone();
         }
         if let Some(store) = error.downcast_ref::<headrig_stores::Error>() {
-            return Error::new(if store.is_transient() { ErrorKind::Transient } else { ErrorKind::Other }, store);
+            let (kind, message) =
+                (if store.is_transient() { ErrorKind::Transient } else { ErrorKind::Other }, store.to_string());
+            return message
+                .rsplit_once("\nhint: ")
+                .map_or_else(|| Error::new(kind, &message), |(cause, hint)| Error::new(kind, cause).hint(hint));
         }
         if let Some(io) = error.downcast_ref::<io::Error>() {
             return match io.get_ref() {
@@ -136,13 +140,16 @@ impl Error {
         const LISTED: usize = 20;
         let known: Vec<&str> = known.collect();
         let distance = |other: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-        let is_near = |other: &&&str| distance(other) <= 1 + name.len() / 4 || other.ends_with(&format!(".{name}"));
+        let is_near = |other: &&&str| {
+            distance(other) <= (1 + name.len() / 4).min(name.len().saturating_sub(1))
+                || other.ends_with(&format!(".{name}"))
+        };
         let hint = match known.iter().filter(is_near).min_by_key(|other| distance(other)) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None if known.len() > LISTED => {
-                format!("there are {}, and more that `headrig schema` shows", known[..LISTED].join(", "))
+                format!("the columns are {}, and more that `headrig schema` shows", known[..LISTED].join(", "))
             }
-            None => format!("there are {}", known.join(", ")),
+            None => format!("the columns are: {}", known.join(", ")),
         };
         Error::new(ErrorKind::UnknownColumn, format!("there is no column `{name}`")).hint(hint)
     }

@@ -131,7 +131,7 @@ impl Job {
             inputs.extend(paths_in_query(&sql.query)?.into_iter().map(|path| Input {
                 name: Some(path.clone()),
                 addresses: vec![path],
-                reading: None,
+                ..Input::default()
             }));
         } else if inputs.is_empty() {
             return Err(

@@ -47,7 +47,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use headrig_scan::{DateOrder, Delimiter, Encoding, Format, Type, Zone};
 pub use headrig_stores::redact;
 pub use headrig_views::Terminal;
-pub use input::Input;
+pub use input::{Input, Kept};
 pub use job::{Job, Prepared, Table, Verb};
 pub use monitor::{Monitor, Progress};
 pub use options::{ByteSize, Reading, Running, StatedType};

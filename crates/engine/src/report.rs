@@ -45,7 +45,7 @@ impl Report {
             let is_filtered = totals.kept == 0
                 && (job.readings().any(|reading| !reading.conditions.is_empty()) || matches!(job.verb, Verb::Sql(_)));
             let why = match () {
-                () if pass.host.monitor.progress().files == 0 => "nothing was asked for, or the input is empty".into(),
+                () if pass.host.monitor.progress().files == 0 => "no rows were asked for".into(),
                 () if lines_read == 0 => "the input has no rows".into(),
                 () if totals.sound == 0 => "every line is bad".into(),
                 () if is_filtered => format!("none of {} meets the condition", counted(totals.sound, "row")),

@@ -61,6 +61,7 @@ pub(crate) fn build(pass: Arc<Pass>, zone: &Zone, order: Option<DateOrder>, tact
     for function in functions::all(zone, order) {
         state.register_udf(function)?;
     }
+    state.mark_start_execution();
     Ok(state)
 }
 

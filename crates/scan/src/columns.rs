@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, StringArray, StructArray};
-use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
 
 use crate::formats::Syntax;
@@ -94,6 +94,9 @@ impl<'a> Columns<'a> {
         match (self.syntax, quoting) {
             (Syntax::Bare(_), _) => Some(text),
             (Syntax::Json, Quoting::Bare) => Some(text.trim_ascii()),
+            (Syntax::Json, Quoting::Quoted) if let [b'"', inner @ .., b'"'] | [b' ', b'"', inner @ .., b'"'] = text => {
+                Some(inner)
+            }
             (Syntax::Json, Quoting::Quoted) => match text.trim_ascii() {
                 [b'"', inner @ .., b'"'] => Some(inner),
                 _ => None,
@@ -141,7 +144,11 @@ impl<'a> Columns<'a> {
                 }
                 Scalar::Literal(text) => (text, Scalar::literal_traits(text)?),
                 container => {
-                    self.walk.compact(cell, scratch)?;
+                    if self.walk.tape.is_empty() {
+                        *scratch = json::compact(text)?
+                    } else {
+                        self.walk.compact(cell, scratch)?
+                    }
                     (scratch, if matches!(container, Scalar::Object) { Traits::OBJECT } else { Traits::LIST })
                 }
             },
@@ -239,7 +246,15 @@ impl<'a> Columns<'a> {
             *slot = end as i32;
         }
         bytes.truncate(end);
-        (self.syntax != Syntax::Json || !json::needs_escape(&bytes)).then(|| string_array(ends, bytes, nulls))
+        if self.syntax == Syntax::Json && json::needs_escape(&bytes) {
+            let (escaped, mut start) = (std::mem::replace(&mut bytes, Vec::with_capacity(end)), 0);
+            for end in &mut ends[1..] {
+                json::unescape(&escaped[std::mem::replace(&mut start, *end as usize)..*end as usize], &mut bytes)
+                    .ok()?;
+                *end = bytes.len() as i32;
+            }
+        }
+        Some(string_array(ends, bytes, nulls))
     }
 
     fn texts(&mut self, rule: &Rule, cells: impl ExactSizeIterator<Item = Cell>) -> Result<ArrayRef, Error> {
@@ -346,22 +361,28 @@ fn integer(text: &[u8], traits: Traits) -> Option<i128> {
     number::any_int(text).or_else(|| number::float(text).filter(whole).map(|value| value as i128))
 }
 
-/// A null mask that costs nothing for the values that are there. Indices must rise.
-struct Nulls(NullBufferBuilder, usize);
+/// A null mask that costs nothing for the values that are there.
+struct Nulls {
+    len: usize,
+    /// Empty until there is a null.
+    valid: Vec<u8>,
+}
 
 impl Nulls {
     fn new(len: usize) -> Nulls {
-        Nulls(NullBufferBuilder::new(len), len)
+        Nulls { len, valid: Vec::new() }
     }
 
+    #[inline]
     fn set(&mut self, index: usize) {
-        self.0.append_n_non_nulls(index - self.0.len());
-        self.0.append_null();
+        if self.valid.is_empty() {
+            self.valid = vec![u8::MAX; self.len.div_ceil(8)];
+        }
+        self.valid[index / 8] &= !(1 << (index % 8));
     }
 
-    fn finish(mut self) -> Option<NullBuffer> {
-        self.0.append_n_non_nulls(self.1 - self.0.len());
-        self.0.finish()
+    fn finish(self) -> Option<NullBuffer> {
+        (!self.valid.is_empty()).then(|| BooleanBuffer::new(self.valid.into(), 0, self.len).into())
     }
 }
 

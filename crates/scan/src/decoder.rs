@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::Columns;
 use crate::formats::json::Walk;
-use crate::formats::{Layout, Others, Splitter};
+use crate::formats::{Depth, Layout, Others, Splitter};
 use crate::rows::{Fault, Rows};
 use crate::text::Text;
 use crate::{BadLine, Chunk, Error, Rule, Zone, time_in_name, time_type};
@@ -129,6 +129,7 @@ pub struct Decoder {
     paths: Vec<Vec<String>>,
     slots: Vec<usize>,
     leaves: usize,
+    depth: Depth,
     splitter: Option<(Arc<Layout>, Box<dyn Splitter>)>,
     rows: Rows,
 }
@@ -138,14 +139,18 @@ impl Decoder {
         let fields = Schema::new(plan.columns.iter().map(|column| column.field(&plan.zone)).collect::<Vec<_>>());
         let schema = project(&fields, &plan.projection);
         let (mut paths, mut slots, mut leaves) = (indexmap::IndexSet::new(), vec![0; plan.columns.len()], 0);
+        let mut depth = Depth::Flat;
         for &index in plan.projection.iter().chain(plan.filters.iter().flat_map(|filter| filter.columns())) {
             if let Origin::Field(path, rule) = &plan.columns[index].origin {
                 slots[index] = paths.insert_full(path.clone()).0;
                 leaves += rule.leaves();
+                if rule.is_nested() {
+                    depth = Depth::Nested;
+                }
             }
         }
         let paths = paths.into_iter().collect();
-        Decoder { plan, fields, schema, paths, slots, leaves, splitter: None, rows: Rows::default() }
+        Decoder { plan, fields, schema, paths, slots, leaves, depth, splitter: None, rows: Rows::default() }
     }
 
     pub fn decode(&mut self, chunk: &Chunk, source: Source) -> Result<Decoded, Error> {
@@ -153,7 +158,7 @@ impl Decoder {
         let Some(text) = Text::new(chunk) else { return Ok(decoded) };
         let (layout, mut splitter) = match self.splitter.take() {
             Some(current) if current.0 == *text.layout => current,
-            _ => (text.layout.clone(), text.layout.splitter(&self.paths, &self.plan.others)?),
+            _ => (text.layout.clone(), text.layout.splitter(&self.paths, &self.plan.others, self.depth)?),
         };
         splitter.start(&text.bytes);
         let stops = self.plan.on_bad_line == OnBadLine::Stop;

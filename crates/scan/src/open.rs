@@ -100,7 +100,7 @@ impl File<'_> {
         if options.format != Some(Format::Text) && options.pattern.is_none() {
             near_miss(head)?;
         }
-        let json = json::sniff(head);
+        let (json, is_named_json) = (json::sniff(head), self.has_extension(&["json", "jsonl", "ndjson"]));
         let is_delimited = options.delimiter.is_some() || options.columns.is_some();
         let body = match (options.format, like) {
             _ if let Some(pattern) = &options.pattern => {
@@ -123,11 +123,12 @@ impl File<'_> {
             (None, Some(like)) => like.clone(),
             (None, None) if let Some(json) = json => json,
             (None, None) if is_delimited => return self.table(head, Certainty::Known),
+            (None, None) if is_named_json && head.trim_ascii_start().starts_with(b"[") => Body::JsonDocuments,
             (None, None) if access_log::is_in(head) => Body::AccessLog,
             (None, None) if self.has_extension(&["csv", "tsv"]) => return self.table(head, Certainty::Known),
             (None, None) if pagecounts::is_in(head) => Body::Pagecounts,
             (None, None) => match self.table(head, Certainty::Unknown)? {
-                (Body::Text, _) if self.has_extension(&["json", "jsonl", "ndjson"]) => Body::JsonLines,
+                (Body::Text, _) if is_named_json => Body::JsonLines,
                 table => return Ok(table),
             },
         };

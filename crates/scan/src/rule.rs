@@ -130,7 +130,8 @@ impl Rule {
             return Kind::Bool;
         }
         if seen.any(Traits::MOMENT) {
-            let exact = !seen.any(Traits::NANOS) && !self.order_is_open(seen) && !self.order_is_broken(seen);
+            let keeps_digits = !seen.any(Traits::NANOS) || self.need == Need::Value;
+            let exact = keeps_digits && !self.order_is_open(seen) && !self.order_is_broken(seen);
             return match (exact, seen.any(Traits::TIME)) {
                 (true, true) => Kind::Time,
                 (true, false) => Kind::Date,
@@ -215,6 +216,10 @@ impl Rule {
     /// Whether the type rests on no value at all.
     pub fn is_blind(&self) -> bool {
         self.seen == Traits::NONE
+    }
+
+    pub(crate) fn is_nested(&self) -> bool {
+        self.seen.any(Traits::OBJECT | Traits::LIST)
     }
 
     /// The number of flat columns that this one amounts to.

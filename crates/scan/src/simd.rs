@@ -7,6 +7,8 @@
 trait Block: Copy {
     fn load(bytes: &[u8; 64]) -> Self;
     fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64;
+    /// With bit 5 set in every byte, which turns `[` and `]` into `{` and `}`.
+    fn folded(self) -> Self;
     /// Bit `i` becomes the parity of bits `0..=i`.
     fn running_parity(bits: u64) -> u64;
 }
@@ -35,6 +37,11 @@ impl Block for Plain {
             found |= (((!differs >> 7) & ONES).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i);
         }
         found
+    }
+
+    #[inline(always)]
+    fn folded(self) -> Self {
+        Plain(self.0.map(|word| word | 0x2020_2020_2020_2020))
     }
 
     #[inline(always)]
@@ -73,6 +80,14 @@ mod avx2 {
         }
 
         #[inline(always)]
+        fn folded(self) -> Self {
+            // SAFETY: AVX2 is present.
+            unsafe {
+                Avx2(_mm256_or_si256(self.0, _mm256_set1_epi8(0x20)), _mm256_or_si256(self.1, _mm256_set1_epi8(0x20)))
+            }
+        }
+
+        #[inline(always)]
         fn running_parity(bits: u64) -> u64 {
             // SAFETY: PCLMULQDQ is present.
             unsafe {
@@ -91,6 +106,11 @@ mod avx2 {
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
     pub fn json(text: &[u8], tape: &mut Vec<u32>) -> super::Keys {
         super::json_with::<Avx2>(text, tape)
+    }
+
+    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
+    pub fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+        super::json_outline_with::<Avx2>(text, endings, tape)
     }
 
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
@@ -117,6 +137,16 @@ pub(crate) fn json(text: &[u8], tape: &mut Vec<u32>) -> Keys {
     json_with::<Plain>(text, tape)
 }
 
+/// Like [`json`] without commas, and without the colon of any key that plainly ends in none of `endings`.
+pub(crate) fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_present() {
+        // SAFETY: the features were just detected.
+        return unsafe { avx2::json_outline(text, endings, tape) };
+    }
+    json_outline_with::<Plain>(text, endings, tape)
+}
+
 /// Fills `tape` with the positions of `bytes`, none of which may be zero.
 pub(crate) fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
     #[cfg(target_arch = "x86_64")]
@@ -129,76 +159,136 @@ pub(crate) fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
 
 #[inline(always)]
 fn positions_with<B: Block>(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
-    record(
+    record::<B, 8>(
         text,
         tape,
         #[inline(always)]
-        |block: B| block.any_of(bytes),
+        |block| block.any_of(bytes),
     );
+}
+
+/// What one block of JSON leaves open for the next.
+#[derive(Default)]
+struct Lexer {
+    /// 1 after a backslash that escapes the next byte.
+    escape: u64,
+    /// All bits inside a string, else none.
+    string: u64,
+    /// There was a backslash since the last mark.
+    backslash: bool,
+}
+
+/// A block of JSON. Colons and brackets inside strings do not count.
+struct Lexed {
+    backslashes: u64,
+    quotes: u64,
+    outside: u64,
+    colons: u64,
+    /// Brackets and line feeds.
+    frame: u64,
+}
+
+impl Lexer {
+    #[inline(always)]
+    fn lex<B: Block>(&mut self, block: B) -> Lexed {
+        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
+        let backslashes = block.any_of([b'\\']);
+        // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
+        let escapes = backslashes & !self.escape;
+        let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
+        let quotes = block.any_of([b'"']) & !(runs ^ (backslashes | self.escape));
+        self.escape = (runs & backslashes) >> 63;
+
+        let (mut in_string, line_ends) = (B::running_parity(quotes) ^ self.string, block.any_of([b'\n']));
+        while line_ends & in_string != 0 {
+            std::hint::cold_path();
+            in_string ^= u64::MAX << (line_ends & in_string).trailing_zeros();
+        }
+        self.string = ((in_string as i64) >> 63) as u64;
+        let (outside, brackets) = (!in_string, block.folded().any_of(*b"{}"));
+        Lexed {
+            backslashes,
+            quotes,
+            outside,
+            colons: block.any_of([b':']) & outside,
+            frame: brackets & outside | line_ends,
+        }
+    }
+
+    /// Which `marks` have a backslash since the mark before. Adding one to its gap carries into the mark that ends the gap.
+    #[inline(always)]
+    fn after_backslash(&mut self, marks: u64, backslashes: u64) -> u64 {
+        let carried;
+        (carried, self.backslash) = (!marks).carrying_add(backslashes, self.backslash);
+        carried & marks
+    }
 }
 
 #[inline(always)]
 fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
-    const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
-    // What the previous block left open: an escape (0 or 1), a string (no bits or all), a backslash since the last mark.
-    let (mut open_escape, mut open_string, mut open_backslash) = (0u64, 0u64, false);
-    let mut escaped_keys = 0;
-    record(
+    let (mut lexer, mut escaped_keys) = (Lexer::default(), 0);
+    record::<B, 8>(
         text,
         tape,
         #[inline(always)]
-        |block: B| {
-            let backslashes = block.any_of([b'\\']);
-            // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
-            let escapes = backslashes & !open_escape;
-            let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
-            let escaped = runs ^ (backslashes | open_escape);
-            open_escape = (runs & backslashes) >> 63;
-
-            let mut in_string = B::running_parity(block.any_of([b'"']) & !escaped) ^ open_string;
-            let line_ends = block.any_of([b'\n']);
-            while line_ends & in_string != 0 {
-                in_string ^= u64::MAX << (line_ends & in_string).trailing_zeros();
-            }
-            open_string = ((in_string as i64) >> 63) as u64;
-
-            let colons = block.any_of([b':']) & !in_string;
-            let marks = (block.any_of(*b"{}[],") & !in_string) | colons | line_ends;
-            // Adding a backslash to the gap that holds it carries into the mark that ends the gap.
-            let (carried, overflow) = (!marks).carrying_add(backslashes, open_backslash);
-            open_backslash = overflow;
-            escaped_keys |= carried & colons;
+        |block| {
+            let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex(block);
+            let marks = frame | colons | block.any_of([b',']) & outside;
+            escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
             marks
         },
     );
     if escaped_keys == 0 { Keys::Literal } else { Keys::SomeEscaped }
 }
 
-/// Replaces `tape` with the positions that `find` marks in each block. The last block is padded with zeros.
 #[inline(always)]
-fn record<B: Block>(text: &[u8], tape: &mut Vec<u32>, mut find: impl FnMut(B) -> u64) {
+fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+    let (mut lexer, mut last_quotes, mut last_endings, mut last_escaped) = (Lexer::default(), 0, 0, 0);
+    record::<B, 2>(
+        text,
+        tape,
+        #[inline(always)]
+        |block| {
+            let Lexed { backslashes, quotes, colons, frame, .. } = lexer.lex(block);
+            let (endings, escaped) = (block.any_of(endings), lexer.after_backslash(quotes, backslashes));
+            let after_quote = quotes << 1 | std::mem::replace(&mut last_quotes, quotes) >> 63;
+            let after_ending = endings << 2 | std::mem::replace(&mut last_endings, endings) >> 62;
+            let after_escaped = escaped << 1 | std::mem::replace(&mut last_escaped, escaped) >> 63;
+            frame | colons & (!after_quote | after_ending | after_escaped)
+        },
+    );
+}
+
+/// Replaces `tape` with the positions that `find` marks in each block. The last block is padded with zeros.
+///
+/// Positions are written `STRIDE` at a time whether or not there are so many, since a branch for each would be
+/// mispredicted. It must divide 64.
+#[inline(always)]
+fn record<B: Block, const STRIDE: usize>(text: &[u8], tape: &mut Vec<u32>, mut find: impl FnMut(B) -> u64) {
     assert!(text.len() < u32::MAX as usize - 128, "chunks are bounded by the record limit");
     let (blocks, rest) = text.as_chunks::<64>();
-    let mut last = [0; 64];
-    last[..rest.len()].copy_from_slice(rest);
+    let mut last = [[0; 64]];
+    last[0][..rest.len()].copy_from_slice(rest);
     tape.clear();
     tape.reserve(text.len() + 128);
-    let (slots, mut len) = (tape.as_mut_ptr(), 0);
-    for index in 0..=blocks.len() {
-        let mut marks = find(B::load(blocks.get(index).unwrap_or(&last)));
-        let (base, mut at) = (index as u32 * 64, len);
-        len += marks.count_ones() as usize;
-        // Eight at a time whether or not there are eight, since a branch for each would be mispredicted.
-        loop {
-            for i in 0..8 {
-                // SAFETY: a block starts at no more than `text.len()` slots and writes at most 64.
-                unsafe { slots.add(at + i).write_volatile(base + marks.trailing_zeros()) };
-                marks &= marks.wrapping_sub(1);
+    let (slots, mut len, mut base) = (tape.as_mut_ptr(), 0, 0);
+    for blocks in [blocks, &last] {
+        for block in blocks {
+            let (mut marks, mut at) = (find(B::load(block)), len);
+            len += marks.count_ones() as usize;
+            loop {
+                for i in 0..STRIDE {
+                    // SAFETY: a block starts at no more than `text.len()` slots and writes at most 64. The write is
+                    // volatile only to keep the compiler from gathering the positions in a vector first, which is slower.
+                    unsafe { slots.add(at + i).write_volatile(base + marks.trailing_zeros()) };
+                    marks &= marks.wrapping_sub(1);
+                }
+                at += STRIDE;
+                if at >= len {
+                    break;
+                }
             }
-            at += 8;
-            if at >= len {
-                break;
-            }
+            base += 64;
         }
     }
     // SAFETY: the first `len` slots were written above.
@@ -240,6 +330,15 @@ mod tests {
             for kernel in [json, json_with::<Plain>] {
                 let keys = kernel(&text, &mut tape);
                 prop_assert_eq!((tape.clone(), keys), json_by_byte(&text));
+            }
+            let mut plain = Vec::new();
+            json_outline(&text, *b"aaaa", &mut tape);
+            json_outline_with::<Plain>(&text, *b"aaaa", &mut plain);
+            prop_assert_eq!(&tape, &plain);
+            for at in json_by_byte(&text).0 {
+                let upto = &text[..=at as usize];
+                let may_be_dropped = upto.ends_with(b",") || (upto.ends_with(b"\":") && !upto.ends_with(b"a\":"));
+                prop_assert!(may_be_dropped || tape.contains(&at));
             }
             let expected: Vec<u32> = (0..text.len() as u32).filter(|&at| b",\"\n".contains(&text[at as usize])).collect();
             for kernel in [positions, positions_with::<Plain>] {

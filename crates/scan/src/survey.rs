@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::formats::json::{self, Walk};
-use crate::formats::{FlatColumn, Layout, Nature, Others, Splitter, Syntax};
+use crate::formats::{Depth, FlatColumn, Layout, Nature, Others, Splitter, Syntax};
 use crate::rows::Rows;
 use crate::text::Text;
 use crate::value::{self, Traits};
@@ -37,8 +37,11 @@ impl Survey {
             let mut columns = layout.columns()?;
             columns.retain(|column| !self.shape.sealed || self.shape.fields.contains_key(&column.name));
             let paths: Vec<_> = columns.iter().map(|column| vec![column.name.clone()]).collect();
-            self.current =
-                Some(Current { layout: layout.clone(), splitter: layout.splitter(&paths, &Others::Ignore)?, columns });
+            self.current = Some(Current {
+                layout: layout.clone(),
+                splitter: layout.splitter(&paths, &Others::Ignore, Depth::Nested)?,
+                columns,
+            });
         }
         for (column, place) in self.current.iter().flat_map(|current| current.columns.iter().zip(0..)) {
             let field = self.shape.fields.entry(column.name.clone()).or_default();

@@ -31,6 +31,11 @@ impl Object {
         &self.name
     }
 
+    /// The file at `path`, which holds this object's bytes, under this object's name.
+    pub fn copied_to(&self, path: &std::path::Path) -> Result<Object, crate::Error> {
+        crate::local::stat(self.name.clone(), path)
+    }
+
     /// How many bytes opening it gives, if that is known without a further request.
     pub fn size(&self) -> Option<u64> {
         match &self.place {

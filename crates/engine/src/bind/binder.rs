@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
-use datafusion::logical_expr::{Expr as Logical, LogicalPlanBuilder};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{Expr as Logical, ExprSchemable, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
     AccessExpr, BinaryOperator, Expr, ExprWithAlias, Ident, Query, Subscript, Value, VisitMut, VisitorMut,
     visit_expressions,
@@ -124,7 +125,15 @@ impl<'a> Binder<'a> {
         }
         let scan = self.relations[relation].scan(name)?;
         let conditions = self.conditions[relation].iter().map(|condition| self.logical(condition.clone(), &scan));
-        conditions.collect::<Result<_>>().map(|conditions| (scan, conditions))
+        let conditions: Vec<Logical> = conditions.collect::<Result<_>>()?;
+        let is_no_condition = |condition: &Logical| {
+            !matches!(condition.get_type(scan.schema()), Ok(DataType::Boolean | DataType::Null) | Err(_))
+        };
+        if conditions.iter().any(is_no_condition) {
+            return Err(Error::usage("--where needs a condition that is true or false")
+                .hint("compare with something, as in \"status = 'ok'\" or \"status IS NOT NULL\""));
+        }
+        Ok((scan, conditions))
     }
 
     pub fn logical(&self, expr: Expr, scan: &LogicalPlanBuilder) -> Result<Logical> {

@@ -8,7 +8,8 @@ use datafusion::sql::sqlparser::ast::{
 };
 use headrig_scan::{DateOrder, Need, Type, parse_time};
 
-use super::binder::{Binder, text_literal};
+use super::binder::{Binder, parts, text_literal};
+use crate::Error;
 use crate::functions::{NARROW, WIDEN};
 use crate::session::Tactics;
 
@@ -25,8 +26,8 @@ impl Binder<'_> {
     pub(super) fn bind_operands(&mut self, expr: &mut Expr) {
         match expr {
             Expr::BinaryOp { left, op, right } => match op {
-                Op::Eq | Op::NotEq | Op::Spaceship => self.compare(left, right, Comparison::Equality),
-                Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => self.compare(left, right, Comparison::Order),
+                Op::Eq | Op::NotEq | Op::Spaceship => self.compare(left, [&mut **right], Comparison::Equality),
+                Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => self.compare(left, [&mut **right], Comparison::Order),
                 Op::Plus | Op::Minus if self.is_temporal(left) || self.is_temporal(right) => {
                     let is_shift = matches!(**left, Expr::Interval(_)) || matches!(**right, Expr::Interval(_));
                     self.bind_all([left, right], if is_shift { Need::Time } else { Need::Value });
@@ -44,18 +45,13 @@ impl Binder<'_> {
                 _ => {}
             },
             Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right) => {
-                self.compare(left, right, Comparison::Equality)
+                self.compare(left, [&mut **right], Comparison::Equality)
             }
-            Expr::Between { expr, low, high, .. } => {
-                self.compare(expr, low, Comparison::Order);
-                self.compare(expr, high, Comparison::Order);
-            }
-            Expr::InList { expr, list, .. } => {
-                list.iter_mut().for_each(|item| self.compare(expr, item, Comparison::Equality))
-            }
+            Expr::Between { expr, low, high, .. } => self.compare(expr, [&mut **low, high], Comparison::Order),
+            Expr::InList { expr, list, .. } => self.compare(expr, list, Comparison::Equality),
             Expr::InSubquery { expr, .. } => self.bind_name(expr, Need::Copy),
             Expr::Case { operand: Some(operand), conditions, .. } => {
-                conditions.iter_mut().for_each(|case| self.compare(operand, &mut case.condition, Comparison::Equality));
+                self.compare(operand, conditions.iter_mut().map(|case| &mut case.condition), Comparison::Equality);
             }
             Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, expr }
             | Expr::Ceil { expr, .. }
@@ -105,10 +101,33 @@ impl Binder<'_> {
         }
     }
 
-    fn compare(&mut self, left: &mut Expr, right: &mut Expr, comparison: Comparison) {
-        let needs = [self.need_beside(left, right, comparison), self.need_beside(right, left, comparison)];
-        for (side, need) in [left, right].into_iter().zip(needs) {
-            need.into_iter().for_each(|need| self.bind_name(side, need));
+    fn compare<'e>(
+        &mut self,
+        subject: &mut Expr,
+        others: impl IntoIterator<Item = &'e mut Expr>,
+        comparison: Comparison,
+    ) {
+        let typed = subject.clone();
+        for other in others {
+            let needs = [self.need_beside(&typed, other, comparison), self.need_beside(other, &typed, comparison)];
+            let (is_column, had_unknown) =
+                ([&typed, &*other].map(|side| self.find(side).is_some()), self.unknown.is_some());
+            if let Some(need) = needs[0] {
+                self.bind_name(subject, need);
+                suit_literal(other, need, is_column[0]);
+            }
+            if let Some(need) = needs[1] {
+                self.bind_name(other, need);
+                suit_literal(subject, need, is_column[1]);
+            }
+            if is_column == [true, false] && parts(other).is_some() {
+                self.bind_name(other, Need::Value);
+                let quoting = |error: Error| match error.advice().filter(|advice| advice.ends_with('?')) {
+                    None if !had_unknown => error.hint("if it is text, put it in 'single' quotes"),
+                    _ => error,
+                };
+                self.unknown = self.unknown.take().map(quoting);
+            }
         }
     }
 
@@ -128,6 +147,13 @@ impl Binder<'_> {
                 TEXT
             }
             Some(_) => return None,
+            // As doubles, neighbouring ids would be equal.
+            None if comparison == Comparison::Equality
+                && is_long_integer(other)
+                && self.type_of(column, Need::Number) == Some(DataType::Float64) =>
+            {
+                TEXT
+            }
             None if is_number(other) => Need::Number,
             None if self.is_temporal(other) => Need::Time,
             // `007` in one input must not join `7` in another.
@@ -199,6 +225,23 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+/// Makes a literal what the column that it is compared with has become. Times are read as the scan reads them.
+fn suit_literal(literal: &mut Expr, need: Need, is_beside_column: bool) {
+    match need {
+        Need::Time if is_beside_column && text_literal(literal).is_some() => {
+            *literal = call("as_time", literal.clone())
+        }
+        TEXT if is_beside_column && is_long_integer(literal) => {
+            *literal = Expr::value(Value::SingleQuotedString(literal.to_string()))
+        }
+        _ => {}
+    }
+}
+
+fn is_long_integer(expr: &Expr) -> bool {
+    is_number(expr) && expr.to_string().parse::<i128>().is_ok_and(|value| value.unsigned_abs() >= 1 << 53)
 }
 
 fn name_of(function: &Function) -> String {

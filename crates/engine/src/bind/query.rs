@@ -197,7 +197,14 @@ impl<'a> Binder<'a> {
                         columns: Vec::new(),
                         at: None,
                     });
-                    (label, Some(relation))
+                    // A table whose columns are renamed is like a subquery of all of them.
+                    if alias.as_ref().is_some_and(|alias| !alias.columns.is_empty()) {
+                        self.relations[relation].show_all()?;
+                        self.relations[relation].copying = Need::Value;
+                        (label, None)
+                    } else {
+                        (label, Some(relation))
+                    }
                 }
             }
             TableFactor::Table { alias, .. }
@@ -257,7 +264,11 @@ impl<'a> Binder<'a> {
         match &column {
             Some((found, name)) if found.typed == *name => label = None,
             Some((found, _)) if self.scope().tables.len() == 1 => label = Some(found.typed.clone()),
-            _ if let Some(parts) = typed => label = (parts.len() > 2 || column.is_some()).then(|| parts.join(".")),
+            _ if let Some(parts) = typed => {
+                let is_whole_column = parts.len() == 1
+                    || (parts.len() == 2 && self.scope().tables.iter().any(|(table, _)| *table == parts[0]));
+                label = (!is_whole_column || column.is_some()).then(|| parts.join("."));
+            }
             _ => {}
         }
         if let Some(name) = alias.clone().or(label.clone()) {

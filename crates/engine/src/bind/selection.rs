@@ -1,6 +1,7 @@
 //! The columns and expressions that a verb's options name, from one source.
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr as Logical, ExprSchemable, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::Expr;
@@ -142,7 +143,14 @@ impl<'a> Selection<'a> {
     pub fn finish(mut self) -> Result<Selected> {
         let (scan, conditions) = self.binder.finish(0, "input")?;
         let items = self.items.into_iter().map(|item| self.binder.logical(item, &scan)).collect::<Result<_>>()?;
-        Ok(Selected { scan, conditions, items })
+        let selected = Selected { scan, conditions, items };
+        let is_summary =
+            |part: &Logical| Ok(matches!(part, Logical::AggregateFunction(_) | Logical::WindowFunction(_)));
+        if selected.items.iter().chain(&selected.conditions).any(|expr| expr.exists(is_summary).unwrap_or(false)) {
+            return Err(Error::usage("an option can compute from one row only, not from many")
+                .hint("use `headrig sql` for aggregate and window functions"));
+        }
+        Ok(selected)
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
             move |arguments| {
                 let side = side(&arguments[1])?;
                 let tiles: Int64Array = floats(&arguments[0])?
-                    .unary(|degrees| (place(degrees) * side).floor().clamp(0.0, side - 1.0) as i64);
+                    .unary_opt(|degrees| Some((place(degrees) * side).floor().clamp(0.0, side - 1.0) as i64));
                 Ok(Arc::new(tiles))
             },
         )

@@ -9,6 +9,7 @@ use headrig_scan::{self as scan, Layout, Opened};
 use headrig_stores::Object;
 use serde::{Deserialize, Serialize};
 
+use super::Kept;
 use crate::context::Host;
 use crate::{Error, Monitor, Reading, Result};
 
@@ -22,6 +23,8 @@ pub struct Input {
     /// How to read this input, if not as the job says. The job's `zone` and `bad_lines` still hold. So does all of
     /// its reading, for a verb that takes several inputs as one table.
     pub reading: Option<Reading>,
+    /// Read in place of `addresses`: see [`Input::keep`].
+    pub kept: Option<Kept>,
 }
 
 /// Sorts arguments of the form `[NAME=]INPUT` by name. A path that exists, as in `dt=2024/*.gz`, has no name.
@@ -37,7 +40,7 @@ pub(crate) fn group_inputs(arguments: impl Iterator<Item = String>) -> Vec<Input
         };
         match inputs.iter_mut().find(|input| input.name == name) {
             Some(input) => input.addresses.push(address.to_owned()),
-            None => inputs.push(Input { name, addresses: vec![address.to_owned()], reading: None }),
+            None => inputs.push(Input { name, addresses: vec![address.to_owned()], ..Input::default() }),
         }
     }
     inputs
@@ -74,11 +77,11 @@ impl Files {
     pub fn list(host: &Arc<Host>, inputs: &[Input], reading: &Reading) -> Result<Files> {
         let mut files = Files::default();
         for input in inputs {
-            let mut objects = Vec::new();
-            for address in &input.addresses {
+            let mut objects = input.kept.as_ref().map_or(Vec::new(), |kept| kept.objects.to_vec());
+            for address in input.addresses.iter().filter(|_| input.kept.is_none()) {
                 objects.append(&mut host.stores.list(address)?);
             }
-            if let Some(field) = &reading.index {
+            if let (Some(field), None) = (&reading.index, &input.kept) {
                 files.lists.extend(objects.iter().cloned());
                 objects = super::index::read(host, objects, field)?;
             }
@@ -131,7 +134,7 @@ impl Files {
         scan::Chunks::piece(bytes, layout.clone(), range).map_err(|error| Error::scanning(self.name(file), error))
     }
 
-    fn bytes(&self, host: &Host, file: usize, range: Range<u64>, purpose: Purpose) -> Result<scan::Bytes> {
+    pub fn bytes(&self, host: &Host, file: usize, range: Range<u64>, purpose: Purpose) -> Result<scan::Bytes> {
         let left = range.end - range.start;
         let bytes = host.stores.open_part(&self.objects[file], range)?;
         Ok(match purpose {

@@ -7,6 +7,7 @@ mod feed;
 mod file_source;
 mod files;
 mod index;
+mod kept;
 mod ledger;
 mod parquet;
 mod source;
@@ -15,6 +16,7 @@ mod worker;
 
 pub use files::Input;
 pub(crate) use files::{Files, group_inputs};
+pub use kept::Kept;
 pub(crate) use ledger::Ledger;
 pub(crate) use source::{Contents, Source, parquet_field};
 pub(crate) use table::{Filter, Table, TableSpec};

@@ -159,6 +159,10 @@ impl Source {
                 }
                 _ => continue,
             };
+            if chunks.layout().lacks_header() && files.groups[group].options.columns.is_none() {
+                let name = files.name(first);
+                host.monitor.notice(&format!("{name}: the first row looks like data, so the columns are column1, column2 and so on; --columns names them"));
+            }
             format = format.or(Some(chunks.layout().format()));
             files.groups[group].layout = Some(chunks.layout().clone());
             let mut others = vec![first.midpoint(range.end), range.end - 1];

@@ -10,6 +10,7 @@
 mod exec;
 mod groups;
 mod node;
+mod run;
 mod shuffle;
 
 use std::fmt::Debug;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{concat_batches, take_record_batch};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 
 use super::groups::counting_sort;
+use super::run::Run;
 use crate::context::Host;
 use crate::monitor::Stage;
 use crate::spill::Scratch;
@@ -58,21 +59,19 @@ pub(super) struct Part {
 
 #[derive(Debug)]
 enum Place {
-    Memory(Arc<(RecordBatch, Held)>, Range<usize>),
+    Memory(Arc<(Run, Option<Held>)>, Range<usize>),
     Disk(Scratch, Range<u64>),
 }
 
-impl Part {
-    fn load(&self) -> Result<RecordBatch> {
-        match &self.place {
-            Place::Memory(run, rows) => Ok(run.0.slice(rows.start, rows.len())),
-            Place::Disk(scratch, range) => scratch.read_batch(range.clone()),
-        }
-    }
-}
-
 fn join(schema: &SchemaRef, parts: &[Part]) -> Result<RecordBatch> {
-    Ok(concat_batches(schema, &parts.iter().map(Part::load).collect::<Result<Vec<_>>>()?)?)
+    let read = |part: &Part| match &part.place {
+        Place::Memory(run, rows) => Ok((run.clone(), rows.clone())),
+        Place::Disk(scratch, range) => scratch
+            .read_batch(range.clone())
+            .map(|batch| (Arc::new((Run::as_they_are(&batch), None)), 0..batch.num_rows())),
+    };
+    let parts = parts.iter().map(read).collect::<Result<Vec<_>>>()?;
+    Run::join(schema, &parts.iter().map(|(run, rows)| (&run.0, rows.clone())).collect::<Vec<_>>())
 }
 
 /// Sorts the rows of one input partition.
@@ -155,9 +154,11 @@ impl Partitioner {
         )?;
         let buckets = hashes.iter().map(|hash| (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize);
         let (starts, rows) = counting_sort(BUCKETS, buckets, 0..run.num_rows() as u32);
-        self.budget.held.grow(bytes);
-        self.resident_bytes += bytes;
-        let sorted = Arc::new((take_record_batch(&run, &UInt32Array::from(rows))?, Held(self.budget.clone(), bytes)));
+        let sorted = Run::new(&run, rows.into())?;
+        let held = sorted.bytes() + BUCKETS * size_of::<Part>();
+        self.budget.held.grow(held);
+        self.resident_bytes += held;
+        let sorted = Arc::new((sorted, Some(Held(self.budget.clone(), held))));
         for (parts, bounds) in
             self.resident.iter_mut().zip(starts.windows(2)).filter(|(_, bounds)| bounds[0] < bounds[1])
         {
@@ -229,10 +230,10 @@ impl Bucket {
     }
 
     pub fn split(self, keys: usize) -> Result<Vec<Bucket>> {
-        let (bytes, mut smaller) = (self.bytes(), Bucket::all(self.schemas, &self.budget, self.level + 1));
+        let (bytes, mut smaller) = (self.bytes(), Bucket::all(self.schemas.clone(), &self.budget, self.level + 1));
         for (input, parts) in self.parts.into_iter().enumerate() {
             let mut partitioner = Partitioner::new(keys, self.budget.clone(), self.level + 1);
-            parts.into_iter().try_for_each(|part| partitioner.push(part.load()?, Ok))?;
+            parts.into_iter().try_for_each(|part| partitioner.push(join(&self.schemas[input], &[part])?, Ok))?;
             smaller.iter_mut().zip(partitioner.finish()?).for_each(|(bucket, parts)| bucket.add(input, parts));
         }
         // A bucket that has hardly shrunk is one key.

@@ -1,14 +1,17 @@
 //! Parquet, with a row group encoded on each thread.
 
+use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
+use std::pin::Pin;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
-use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array};
+use datafusion::arrow::datatypes::{DataType, FieldRef, Int64Type, Schema, SchemaRef, TimeUnit};
 use datafusion::parquet::arrow::arrow_writer::{ArrowColumnChunk, compute_leaves};
-use datafusion::parquet::basic::Compression;
+use datafusion::parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use datafusion::parquet::basic::{Compression, Encoding};
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use futures::StreamExt;
 
 use super::Rows;
 use super::blocks::pipeline;
@@ -30,13 +33,10 @@ pub(super) async fn write(
             .hint("check that the input is not empty"));
     }
     let schema = Arc::new(Schema::new(schema.fields().iter().map(portable).collect::<Vec<_>>()));
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_write_batch_size(8192)
-        .set_dictionary_page_size_limit(2 << 20);
+    let mut batches = batches.peekable();
+    let properties = properties(&schema, Pin::new(&mut batches).peek().await.and_then(|first| first.as_ref().ok()))?;
     let (mut writer, factory) =
-        ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))?.into_serialized_writer()?;
+        ArrowWriter::try_new(out, schema.clone(), Some(properties))?.into_serialized_writer()?;
     let encode = move |number, block: Vec<RecordBatch>| {
         let mut columns = factory.create_column_writers(number)?;
         let mut first_leaf = 0;
@@ -52,13 +52,53 @@ pub(super) async fn write(
         }
         Ok(columns.into_iter().map(|column| column.close()).collect::<Result<Vec<ArrowColumnChunk>, _>>()?)
     };
-    pipeline(host, batches, ROW_GROUP, encode, |chunks| {
+    pipeline(host, batches.boxed(), ROW_GROUP, encode, |chunks| {
         let mut group = writer.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group))?;
         Ok(group.close().map(drop)?)
     })
     .await?;
     Ok(writer.close().map(drop)?)
+}
+
+/// Chooses each column's encoding from the first rows. A dictionary costs a look-up for every value, so it is used
+/// only where it saves much.
+fn properties(schema: &Schema, first: Option<&RecordBatch>) -> Result<WriterProperties> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_write_batch_size(8192)
+        .set_dictionary_page_size_limit(2 << 20);
+    let mut samples = Vec::new();
+    first.iter().flat_map(|first| first.columns()).for_each(|column| leaves(column, &mut samples));
+    for (column, sample) in ArrowSchemaConverter::new().convert(schema)?.columns().iter().zip(samples) {
+        let (path, sample) = (column.path(), sample.slice(0, sample.len().min(4096)));
+        let count = sample.len() - sample.null_count();
+        if let Some(texts) = sample.as_string_opt::<i32>() {
+            // The least and greatest text of unsorted logs rule out no row group, and cost a third of the encoding.
+            properties = properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::None);
+            let is_unique = count >= 1000 && texts.iter().flatten().collect::<HashSet<_>>().len() * 100 > count * 99;
+            properties = properties.set_column_dictionary_enabled(path.clone(), !is_unique);
+        } else if count >= 1000 && matches!(sample.data_type(), DataType::Int64 | DataType::Timestamp(..)) {
+            let values = strict_cast(&sample, &DataType::Int64)?;
+            let values: BTreeSet<i64> = values.as_primitive::<Int64Type>().iter().flatten().collect();
+            let span = values.last().zip(values.first()).map_or(0, |(last, first)| last.abs_diff(*first));
+            if span < 1 << 20 || values.len() * 10 > count * 9 {
+                properties = properties
+                    .set_column_dictionary_enabled(path.clone(), false)
+                    .set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);
+            }
+        }
+    }
+    Ok(properties.build())
+}
+
+/// The arrays that become Parquet's columns, in their order.
+fn leaves(array: &ArrayRef, found: &mut Vec<ArrayRef>) {
+    match array.data_type().is_nested() {
+        true => array.to_data().child_data().iter().for_each(|child| leaves(&make_array(child.clone()), found)),
+        false => found.push(array.clone()),
+    }
 }
 
 /// Spark reads neither nanoseconds nor times of day, and Parquet has no whole seconds.

@@ -69,7 +69,7 @@ impl<F: LineFormat> super::Splitter for Splitter<F> {
         {
             let feed = rest[count] as usize;
             let end = feed - usize::from(feed > start && text[feed - 1] == b'\r');
-            if !text[start..end].iter().all(u8::is_ascii_whitespace) {
+            if text[start] > b' ' || !text[start..end].iter().all(u8::is_ascii_whitespace) {
                 match self.format.split(text, start..end, &rest[..count], &mut self.slots.fields[..width]) {
                     Ok(()) => self.slots.accept(start..end, rows, |cell| cell)?,
                     Err(reason) => rows.reject(start..end, reason),
@@ -79,9 +79,5 @@ impl<F: LineFormat> super::Splitter for Splitter<F> {
         }
         self.next = self.tape.len() - rest.len();
         Ok(!rest.is_empty())
-    }
-
-    fn tape(&self) -> &[u32] {
-        &self.tape
     }
 }

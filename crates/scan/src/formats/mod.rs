@@ -43,6 +43,11 @@ impl Layout {
         }
     }
 
+    /// Whether this is a delimited file whose first row is data.
+    pub fn lacks_header(&self) -> bool {
+        matches!(&self.0, Body::Delimited(dialect) if dialect.header.is_empty())
+    }
+
     /// The byte that stands for a line end of the file, once it has been read.
     pub(crate) fn line_mark(&self) -> u8 {
         if self.0 == Body::JsonDocuments { json::Unfold::LINE_MARK } else { b'\n' }
@@ -77,10 +82,15 @@ impl Layout {
     }
 
     /// A splitter that puts the value at `paths[i]` in cell `i` of each row.
-    pub(crate) fn splitter(&self, paths: &[Vec<String>], others: &Others) -> Result<Box<dyn Splitter>, Error> {
+    pub(crate) fn splitter(
+        &self,
+        paths: &[Vec<String>],
+        others: &Others,
+        depth: Depth,
+    ) -> Result<Box<dyn Splitter>, Error> {
         let slots = || Ok::<_, Error>(Slots::new(&self.columns()?, paths, others));
         Ok(match &self.0 {
-            Body::JsonLines | Body::JsonDocuments => Box::new(json::Splitter::new(paths, others)),
+            Body::JsonLines | Body::JsonDocuments => json::splitter(paths, others, depth),
             Body::Delimited(dialect) => Box::new(delimited::Splitter::new(dialect.clone(), slots()?)),
             Body::Pagecounts => Box::new(lines::Splitter::new(pagecounts::Pagecounts, slots()?)),
             Body::AccessLog => Box::new(lines::Splitter::new(access_log::AccessLog, slots()?)),
@@ -95,6 +105,13 @@ impl Layout {
 pub(crate) enum Syntax {
     Json,
     Bare(DecimalMark),
+}
+
+/// Whether objects and lists are looked into, which takes every mark of a chunk of JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    Flat,
+    Nested,
 }
 
 /// What to make of top-level fields that are not asked for.
@@ -135,8 +152,10 @@ pub(crate) trait Splitter: Send {
     /// Adds records until `rows` is full or the chunk ends, and returns whether any are left.
     fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error>;
 
-    /// The positions of the chunk's structural bytes.
-    fn tape(&self) -> &[u32];
+    /// The positions of all marks in a chunk of JSON, if they were found.
+    fn tape(&self) -> &[u32] {
+        &[]
+    }
 }
 
 /// Where the fields of a flat format go in a row.

@@ -41,7 +41,7 @@ pub(crate) struct Pagecounts;
 impl LineFormat for Pagecounts {
     const MARK: u8 = b' ';
 
-    #[inline]
+    #[inline(always)]
     fn split(
         &mut self,
         text: &[u8],
@@ -57,8 +57,10 @@ impl LineFormat for Pagecounts {
         if !(is_digit(second + 1) && is_digit(third + 1)) {
             return Err(EXPECTED);
         }
-        let ranges = [line.start..first, first + 1..second, second + 1..third, third + 1..line.end];
-        fields.copy_from_slice(&ranges.map(Cell::bare));
+        fields[0] = Cell::bare(line.start..first);
+        fields[1] = Cell::bare(first + 1..second);
+        fields[2] = Cell::bare(second + 1..third);
+        fields[3] = Cell::bare(third + 1..line.end);
         Ok(())
     }
 }

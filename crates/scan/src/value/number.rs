@@ -6,7 +6,7 @@ use super::{DecimalMark, Traits};
 pub(crate) const WIDE_DIGITS: u8 = 38;
 
 /// An integer of at most 18 digits that prints as it is written.
-#[inline]
+#[inline(always)]
 pub(crate) fn plain_int(text: &[u8]) -> Option<i64> {
     let (negative, digits) = match text {
         [b'0'] => return Some(0),
@@ -16,13 +16,24 @@ pub(crate) fn plain_int(text: &[u8]) -> Option<i64> {
     if digits.len() > 18 || *digits.first()? == b'0' {
         return None;
     }
+    // The last eight digits are read as one word, where there are so many.
+    let (head, tail) = digits.split_last_chunk::<8>().map_or((digits, None), |(head, tail)| (head, Some(tail)));
     let mut value = 0;
-    for digit in digits {
+    for digit in head {
         let digit = digit.wrapping_sub(b'0');
         if digit > 9 {
             return None;
         }
         value = value * 10 + i64::from(digit);
+    }
+    if let Some(tail) = tail {
+        let word = u64::from_le_bytes(*tail) ^ 0x3030_3030_3030_3030;
+        if (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080 != 0 {
+            return None;
+        }
+        let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        value = value * 100_000_000 + ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64;
     }
     Some(if negative { -value } else { value })
 }

@@ -136,21 +136,9 @@ pub fn time_in_name(path: &str, zone: &Zone) -> Option<i64> {
 }
 
 /// A written time. An ambiguous date is read in `order`, or day first, and has the trait `EITHER_FIRST`.
-#[inline]
+#[inline(always)]
 pub(crate) fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Stamp> {
-    match text.split_first_chunk::<19>() {
-        Some((fixed, rest)) if let Some(local) = iso_seconds(fixed) => {
-            let mut rest = Text(rest);
-            let (fraction, traits) = rest.fraction();
-            let offset = if rest.0 == b"Z" { Some(Some(0)) } else { rest.offset().filter(|_| rest.0.is_empty()) };
-            match offset {
-                Some(offset) => Some(Stamp { local: local + fraction, offset, traits: Traits::TIME | traits }),
-                None => Text(text).stamp(order),
-            }
-        }
-        _ if (8..=64).contains(&text.len()) => Text(text).stamp(order),
-        _ => None,
-    }
+    iso(text).or_else(|| (8..=64).contains(&text.len()).then(|| Text(text).stamp(order))?)
 }
 
 /// A number that is named as a time: `20130601`, `20130601123000`, or seconds, milliseconds, microseconds
@@ -178,21 +166,41 @@ pub(crate) fn from_number(text: &[u8]) -> Option<Stamp> {
     rest.0.is_empty().then_some(Stamp { local: sign * micros, offset: Some(0), traits: Traits::TIME })
 }
 
-/// `2018-11-03T23:30:00`, the spelling of most logs, without a branch for each digit.
-#[inline]
-fn iso_seconds(text: &[u8; 19]) -> Option<i64> {
-    let digit = |at: usize| text[at].wrapping_sub(b'0');
-    let digits = [0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18].iter().fold(0, |most, &at| digit(at).max(most));
-    if digits > 9 || [text[4], text[7], text[13], text[16]] != *b"--::" || !matches!(text[10], b'T' | b' ') {
-        return None;
-    }
-    let pair = |at: usize| i64::from(digit(at) * 10 + digit(at + 1));
-    Some(date(pair(0) * 100 + pair(2), pair(5), pair(8))? + clock(pair(11), pair(14), pair(17))?)
+/// `2018-11-03T23:30:00.250+02:00`, the spelling of most logs, without a branch for each digit.
+#[inline(always)]
+fn iso(text: &[u8]) -> Option<Stamp> {
+    let word = |at: usize| text.get(at..)?.first_chunk().map(|bytes| u64::from_le_bytes(*bytes));
+    // Each byte becomes its digit and the next one's as a number, if all bytes are as the pattern has them.
+    let pairs = |word: u64, pattern: &[u8; 8]| {
+        let digits = word ^ u64::from_le_bytes(*pattern);
+        let headroom = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
+        let fits = (digits.wrapping_add(headroom) | digits) & 0x8080_8080_8080_8080 == 0;
+        fits.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(i64::from))
+    };
+    let (year, day, time) =
+        (pairs(word(0)?, b"0000-00-")?, pairs(word(2)?, b"00-00-00")?, pairs(word(11)?, b"00:00:00")?);
+    let local = date(year[0] * 100 + year[2], day[3], day[6])? + clock(time[0], time[3], time[6])?;
+    let mut rest = Text(&text[19..]);
+    let (fraction, traits) = rest.fraction();
+    let offset = match rest.0 {
+        b"Z" | b"+00:00" => Some(0),
+        b"" => None,
+        _ => rest.offset().filter(|_| rest.0.is_empty())?,
+    };
+    matches!(text[10], b'T' | b' ').then_some(Stamp { local: local + fraction, offset, traits: Traits::TIME | traits })
 }
 
-#[inline]
+/// For years from 0 on.
+#[inline(always)]
 fn date(year: i64, month: i64, day: i64) -> Option<i64> {
-    Some(i64::from(NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?.to_epoch_days()) * DAY)
+    if !((1..=12).contains(&month) && (1..=28).contains(&day)) {
+        NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?;
+    }
+    // In years that start in March, and are shifted by one cycle to stay positive, the leap day comes last.
+    let (year, month) =
+        if month > 2 { (year as u32 + 400, month as u32 - 3) } else { (year as u32 + 399, month as u32 + 9) };
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    Some((i64::from(days) + day - 865_566) * DAY)
 }
 
 /// A leap second runs into the next minute.
@@ -254,8 +262,15 @@ impl Text<'_> {
         (self.word(names[index]) || self.word(&names[index][..3])).then_some(index as i64 + 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fraction(&mut self) -> (i64, Traits) {
+        if let [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', b'Z' | b'+', ..] = *self.0 {
+            self.0 = &self.0[4..];
+            return (
+                [a, b, c].into_iter().fold(0, |millis, digit| millis * 10 + i64::from(digit - b'0')) * 1000,
+                Traits::NONE,
+            );
+        }
         if !matches!(self.0, [b'.' | b',', b'0'..=b'9', ..]) {
             return (0, Traits::NONE);
         }
@@ -300,6 +315,7 @@ impl Text<'_> {
         Some((clock(hour, minute, second)? + fraction, Traits::TIME | traits))
     }
 
+    #[inline(never)]
     fn stamp(mut self, order: Option<DateOrder>) -> Option<Stamp> {
         if self.name(&WEEKDAYS).is_some() {
             self.skip(b", ");

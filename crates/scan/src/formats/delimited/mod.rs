@@ -29,7 +29,7 @@ pub(crate) struct Dialect {
     pub decimal_mark: DecimalMark,
     pub columns: Vec<FlatColumn>,
     /// The header as it is written, or nothing.
-    header: Vec<u8>,
+    pub header: Vec<u8>,
     /// A row of units below the header, or nothing.
     units: Vec<u8>,
 }
@@ -251,9 +251,5 @@ impl super::Splitter for Splitter {
             }
         }
         Ok(true)
-    }
-
-    fn tape(&self) -> &[u32] {
-        &self.records.tape
     }
 }

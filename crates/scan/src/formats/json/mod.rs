@@ -1,24 +1,35 @@
 //! JSON, one object a line.
 //!
-//! [`simd::json`](crate::simd::json) finds the marks `{}[]:,` of a whole chunk, and [`Walk`] checks their order on
-//! every line, which proves that strings are closed, brackets match and there is one value. What lies between
-//! marks is read only where it is wanted. Of repeated keys the last wins. As Python writes them, `NaN` is a
-//! missing number and `Infinity` is a number.
+//! [`simd`](crate::simd) finds the marks of a whole chunk, and every line is walked, which proves that strings are
+//! closed, brackets match and there is one value. What lies between marks is read only where it is wanted. A question
+//! about a few plain values needs only an [`outline`] of the marks; any other walks them all, commas too.
+//!
+//! Of repeated keys the last wins. As Python writes them, `NaN` is a missing number and `Infinity` is a number.
 
+mod outline;
 mod scalar;
 mod split;
 mod survey;
 mod unfold;
 mod walk;
+mod wanted;
 
 pub use scalar::write_string;
 pub(crate) use scalar::{Scalar, needs_escape, unescape};
-pub(crate) use split::{Names, Splitter};
+
 pub(crate) use survey::survey;
 pub(crate) use unfold::Unfold;
 pub(crate) use walk::Walk;
+pub(crate) use wanted::Names;
 
-use super::Body;
+use super::{Body, Depth, Others, Splitter};
+
+pub(crate) fn splitter(paths: &[Vec<String>], others: &Others, depth: Depth) -> Box<dyn Splitter> {
+    match outline::Splitter::new(paths).filter(|_| *others == Others::Ignore && depth == Depth::Flat) {
+        Some(splitter) => Box::new(splitter),
+        None => Box::new(split::Splitter::new(paths, others)),
+    }
+}
 
 /// Checks a JSON value that is the text of a cell in another format, and returns it without blanks.
 pub(crate) fn compact(value: &[u8]) -> Result<Vec<u8>, &'static str> {

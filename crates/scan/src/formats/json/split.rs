@@ -1,78 +1,12 @@
-//! Finds the wanted paths on each line of JSON.
-
-use hashbrown::HashMap;
+//! Finds the wanted paths on each line of JSON, by walking every member.
 
 use super::scalar::Scalar;
 use super::walk::{Step, Walk};
+use super::wanted::{Member, Wanted};
 use crate::formats::Others;
 use crate::rows::{Cell, Rows};
 use crate::simd::{self, Keys};
 use crate::{Error, MAX_DEPTH};
-
-/// Looks up keys among a fixed list of names.
-#[derive(Default)]
-pub(crate) struct Names {
-    list: Vec<Box<[u8]>>,
-    places: HashMap<Box<[u8]>, usize>,
-}
-
-impl Names {
-    /// The place of `name`, which is added if it is new.
-    pub fn add(&mut self, name: &str) -> usize {
-        *self.places.entry(name.as_bytes().into()).or_insert_with(|| {
-            self.list.push(name.as_bytes().into());
-            self.list.len() - 1
-        })
-    }
-
-    /// Keys mostly come in the same order, so `expected` is tried first.
-    #[inline(always)]
-    pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
-        match self.list.get(expected) {
-            Some(name) if **name == *key => Some(expected),
-            _ => self.places.get(key).copied(),
-        }
-    }
-}
-
-/// The wanted keys of one object.
-struct Wanted {
-    names: Names,
-    members: Vec<Member>,
-    /// For each last byte of a name, a bit for the lengths of such names, modulo 32. Turns most other keys away.
-    sieve: Box<[u32; 256]>,
-}
-
-#[derive(Default)]
-struct Member {
-    slot: Option<usize>,
-    inside: Option<Wanted>,
-    /// The slots below this member, which a repeat of its key must clear.
-    nested_slots: Vec<usize>,
-}
-
-impl Wanted {
-    fn new() -> Wanted {
-        Wanted { names: Names::default(), members: Vec::new(), sieve: Box::new([0; 256]) }
-    }
-
-    fn member(&mut self, name: &str) -> &mut Member {
-        self.sieve[usize::from(name.bytes().last().unwrap_or(b'"'))] |= 1 << (name.len() % 32);
-        let place = self.names.add(name);
-        self.members.resize_with(self.members.len().max(place + 1), Member::default);
-        &mut self.members[place]
-    }
-
-    fn add(&mut self, path: &[String], slot: usize) {
-        let member = self.member(&path[0]);
-        if path.len() == 1 {
-            member.slot = Some(slot);
-        } else {
-            member.nested_slots.push(slot);
-            member.inside.get_or_insert_with(Wanted::new).add(&path[1..], slot);
-        }
-    }
-}
 
 /// The state of the search on one line.
 struct Search<'a> {
@@ -92,8 +26,7 @@ impl Search<'_> {
             |colon| {
                 let place = match walk.gap(colon - 1) {
                     [b'"', key @ .., b'"'] | [b' ', b'"', key @ .., b'"'] if keys == Keys::Literal => {
-                        let lengths = wanted.sieve[usize::from(walk.text[walk.position(colon) - 2])];
-                        if lengths >> (key.len() % 32) & 1 == 0 { None } else { wanted.names.find(key, expected) }
+                        wanted.find(key, expected)
                     }
                     _ => find_unusual(walk, wanted, colon, expected),
                 };

@@ -58,12 +58,12 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(always)]
-    fn is_blank_after(self, index: usize) -> bool {
+    pub fn is_blank_after(self, index: usize) -> bool {
         self.position(index) + 1 == self.position(index + 1) || self.gap(index).iter().all(u8::is_ascii_whitespace)
     }
 
     #[cold]
-    fn flaw_at(self, index: usize) -> Flaw {
+    pub fn flaw_at(self, index: usize) -> Flaw {
         if self.mark(index) == b'\n' { Flaw::CutShort } else { Flaw::Misplaced }
     }
 

@@ -1,0 +1,86 @@
+//! The keys that a question wants of each object.
+
+use hashbrown::HashMap;
+
+/// Looks up keys among a fixed list of names.
+#[derive(Default)]
+pub(crate) struct Names {
+    list: Vec<Box<[u8]>>,
+    places: HashMap<Box<[u8]>, usize>,
+}
+
+impl Names {
+    /// The place of `name`, which is added if it is new.
+    pub fn add(&mut self, name: &str) -> usize {
+        *self.places.entry(name.as_bytes().into()).or_insert_with(|| {
+            self.list.push(name.as_bytes().into());
+            self.list.len() - 1
+        })
+    }
+
+    /// Keys mostly come in the same order, so `expected` is tried first.
+    #[inline(always)]
+    pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
+        match self.list.get(expected) {
+            Some(name) if is_equal(name, key) => Some(expected),
+            _ => self.places.get(key).copied(),
+        }
+    }
+}
+
+/// The wanted keys of one object.
+pub(super) struct Wanted {
+    pub names: Names,
+    pub members: Vec<Member>,
+    /// For each last byte of a name, a bit for the lengths of such names, modulo 32. Turns most other keys away.
+    sieve: Box<[u32; 256]>,
+}
+
+#[derive(Default)]
+pub(super) struct Member {
+    pub slot: Option<usize>,
+    pub inside: Option<Wanted>,
+    /// The slots below this member, which a repeat of its key must clear.
+    pub nested_slots: Vec<usize>,
+}
+
+impl Wanted {
+    pub fn new() -> Wanted {
+        Wanted { names: Names::default(), members: Vec::new(), sieve: Box::new([0; 256]) }
+    }
+
+    pub fn member(&mut self, name: &str) -> &mut Member {
+        self.sieve[usize::from(name.bytes().last().unwrap_or(b'"'))] |= 1 << (name.len() % 32);
+        let place = self.names.add(name);
+        self.members.resize_with(self.members.len().max(place + 1), Member::default);
+        &mut self.members[place]
+    }
+
+    /// The place of a key as it is written, if it has no escapes.
+    #[inline(always)]
+    pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
+        let lengths = self.sieve[usize::from(*key.last().unwrap_or(&b'"'))];
+        if lengths >> (key.len() % 32) & 1 == 0 { None } else { self.names.find(key, expected) }
+    }
+
+    pub fn add(&mut self, path: &[String], slot: usize) {
+        let member = self.member(&path[0]);
+        if path.len() == 1 {
+            member.slot = Some(slot);
+        } else {
+            member.nested_slots.push(slot);
+            member.inside.get_or_insert_with(Wanted::new).add(&path[1..], slot);
+        }
+    }
+}
+
+/// Compares short keys as two overlapping words, which is quicker than the call that `==` makes.
+#[inline(always)]
+fn is_equal(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+            8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+            _ => a.iter().zip(b).all(|(a, b)| a == b),
+        }
+}
