@@ -165,8 +165,11 @@ impl Decoder {
         let (mut faults, mut has_more) = (Vec::new(), true);
         while has_more && (faults.is_empty() || !stops) {
             self.rows.reset(self.paths.len(), self.leaves);
-            has_more = splitter.fill(&text.bytes, &mut self.rows)?;
+            has_more = splitter.fill(&text.bytes, &mut self.rows);
             let (sound, damaged) = (text.valid_rows(&mut self.rows), self.rows.faults.len());
+            if self.rows.surprises.iter().any(|row| sound.binary_search(row).is_ok()) {
+                return Err(Error::Misfit);
+            }
             let total = sound.len() + damaged;
             let batch = self.batch(&text, splitter.tape(), source, sound)?;
             decoded.records += (total - self.rows.faults.len()) as u64;

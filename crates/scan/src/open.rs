@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::chunk::Chunks;
 use crate::codec::{Bytes, Codec};
 use crate::formats::delimited::{self, Certainty, Table};
-use crate::formats::{Body, Layout, access_log, json, pagecounts, pattern};
+use crate::formats::{Body, Layout, access_log, json, pagecounts};
 use crate::stream::Stream;
 use crate::{Error, Format, Options};
 
@@ -29,8 +29,8 @@ pub struct File<'a> {
     /// Its extension breaks ties, as with a CSV file of one column.
     pub name: &'a str,
     pub options: &'a Options,
-    /// The layout of the input's first file, if this is another.
-    pub like: Option<&'a Arc<Layout>>,
+    /// The name and layout of the input's first file, if this is another.
+    pub like: Option<(&'a str, &'a Arc<Layout>)>,
     /// How many threads a codec may start.
     pub threads: usize,
 }
@@ -40,7 +40,9 @@ impl File<'_> {
     pub fn open(self, bytes: Bytes) -> Result<Opened, Error> {
         let mut stream = Stream::new(bytes)?;
         let mut is_plain = true;
-        if let Some(codec) = Codec::of(&stream.head) {
+        // A server may compress a file that is compressed already.
+        for _ in 0..2 {
+            let Some(codec) = Codec::of(&stream.head) else { break };
             stream = stream.through(|bytes| codec.decode(bytes, self.threads))?;
             is_plain = false;
         }
@@ -81,7 +83,12 @@ impl File<'_> {
             is_plain = false;
         }
         let layout = Layout(body);
-        let layout = self.like.filter(|like| ***like == layout).cloned().unwrap_or_else(|| Arc::new(layout));
+        let layout = self
+            .like
+            .map(|(_, like)| like)
+            .filter(|like| ***like == layout)
+            .cloned()
+            .unwrap_or_else(|| Arc::new(layout));
         let mut chunks = Chunks::new(stream, layout, (start + header.end) as u64);
         chunks.lines = count_lines(&head[..header.end]);
         chunks.title_lines = head[..header.start]
@@ -96,22 +103,23 @@ impl File<'_> {
     /// The layout, and the place of the header in `head`.
     fn recognise(self, head: &[u8]) -> Result<(Body, Range<usize>), Error> {
         let options = self.options;
-        let like = self.like.map(|like| &like.0);
+        let like = self.like.map(|(_, like)| &like.0);
         if options.format != Some(Format::Text) && options.pattern.is_none() {
             near_miss(head)?;
         }
         let (json, is_named_json) = (json::sniff(head), self.has_extension(&["json", "jsonl", "ndjson"]));
         let is_delimited = options.delimiter.is_some() || options.columns.is_some();
         let body = match (options.format, like) {
-            _ if let Some(pattern) = &options.pattern => {
-                like.map_or_else(|| pattern::Pattern::new(pattern).map(drop), |_| Ok(()))?;
-                Body::Pattern(pattern.clone())
-            }
+            _ if let Some(pattern) = &options.pattern => Body::Pattern(pattern.clone()),
             (Some(Format::Csv | Format::Tsv), _) => return self.table(head, Certainty::Known),
             (None, None) if options.delimiter.is_some() => return self.table(head, Certainty::Known),
             (None, Some(Body::Delimited(_) | Body::Text)) if json.is_some() && options.delimiter.is_none() => {
+                let first = self.like.map_or("", |(name, _)| name);
                 let hint = "narrow the input to files of one kind, as in 'folder/*.jsonl'";
-                return Err(Error::refused("this file is JSON, but the input's first file is not", hint));
+                return Err(Error::refused(
+                    format!("this file is JSON, but the input's first file, {first}, is not"),
+                    hint,
+                ));
             }
             (None, Some(Body::Delimited(_))) => return self.table(head, Certainty::Known),
             (Some(Format::Json), _) | (None, Some(Body::JsonLines | Body::JsonDocuments)) => {
@@ -146,7 +154,7 @@ impl File<'_> {
         let is_tsv = self.has_extension(&["tsv"]) && !head.contains(&b'\t') && is_one_column();
         let tabs = (self.options.format == Some(Format::Tsv) || is_tsv).then_some(b'\t');
         let delimiter = self.options.delimiter.map(|delimiter| delimiter.0).or(tabs);
-        let like = match self.like.map(|like| &like.0) {
+        let like = match self.like.map(|(_, like)| &like.0) {
             Some(Body::Delimited(dialect)) => Some(dialect),
             _ => None,
         };

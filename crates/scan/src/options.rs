@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+use crate::formats::pattern::Pattern;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     Json,
@@ -91,4 +94,11 @@ pub struct Options {
     /// The names of a delimited file's columns, in place of any header.
     pub columns: Option<Vec<String>>,
     pub encoding: Option<Encoding>,
+}
+
+impl Options {
+    /// Finds what is wrong with the options whatever the file.
+    pub fn check(&self) -> Result<(), Error> {
+        self.pattern.as_deref().map(Pattern::new).transpose().map(drop)
+    }
 }

@@ -52,6 +52,8 @@ pub(crate) struct Rows {
     cells: Vec<Cell>,
     pub records: Vec<Range<u32>>,
     pub faults: Vec<Fault>,
+    /// The rows, in order, that have a field which the answer would lack.
+    pub surprises: Vec<u32>,
 }
 
 impl Rows {
@@ -61,6 +63,7 @@ impl Rows {
         self.most = ((1 << 20) / width.max(leaves).max(16)).max(1);
         self.records.clear();
         self.faults.clear();
+        self.surprises.clear();
     }
 
     #[inline]
@@ -82,6 +85,12 @@ impl Rows {
     #[inline]
     pub fn accept(&mut self, record: Range<usize>) {
         self.records.push(record.start as u32..record.end as u32);
+    }
+
+    /// Marks the next row as one of the [`Rows::surprises`].
+    #[cold]
+    pub fn surprise(&mut self) {
+        self.surprises.push(self.records.len() as u32);
     }
 
     #[cold]

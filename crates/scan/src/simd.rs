@@ -109,7 +109,7 @@ mod avx2 {
     }
 
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+    pub fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> super::Keys {
         super::json_outline_with::<Avx2>(text, endings, tape)
     }
 
@@ -124,7 +124,8 @@ mod avx2 {
 pub(crate) enum Keys {
     #[default]
     Literal,
-    SomeEscaped,
+    /// Some may have escapes or, in an outline, blanks before their colons.
+    Unusual,
 }
 
 /// Fills `tape` with the positions of line feeds, and of `{}[]:,` outside strings. A line feed ends a string.
@@ -138,7 +139,7 @@ pub(crate) fn json(text: &[u8], tape: &mut Vec<u32>) -> Keys {
 }
 
 /// Like [`json`] without commas, and without the colon of any key that plainly ends in none of `endings`.
-pub(crate) fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+pub(crate) fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> Keys {
     #[cfg(target_arch = "x86_64")]
     if avx2::is_present() {
         // SAFETY: the features were just detected.
@@ -238,12 +239,13 @@ fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
             marks
         },
     );
-    if escaped_keys == 0 { Keys::Literal } else { Keys::SomeEscaped }
+    if escaped_keys == 0 { Keys::Literal } else { Keys::Unusual }
 }
 
 #[inline(always)]
-fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) {
+fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> Keys {
     let (mut lexer, mut last_quotes, mut last_endings, mut last_escaped) = (Lexer::default(), 0, 0, 0);
+    let mut unusual_keys = 0;
     record::<B, 2>(
         text,
         tape,
@@ -254,9 +256,12 @@ fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32
             let after_quote = quotes << 1 | std::mem::replace(&mut last_quotes, quotes) >> 63;
             let after_ending = endings << 2 | std::mem::replace(&mut last_endings, endings) >> 62;
             let after_escaped = escaped << 1 | std::mem::replace(&mut last_escaped, escaped) >> 63;
-            frame | colons & (!after_quote | after_ending | after_escaped)
+            let unusual = colons & (!after_quote | after_escaped);
+            unusual_keys |= unusual;
+            frame | unusual | colons & after_ending
         },
     );
+    if unusual_keys == 0 { Keys::Literal } else { Keys::Unusual }
 }
 
 /// Replaces `tape` with the positions that `find` marks in each block. The last block is padded with zeros.
@@ -312,7 +317,7 @@ mod tests {
             if !in_string && b"{}[]:,\n".contains(&byte) {
                 tape.push(at as u32);
                 if std::mem::take(&mut backslash) && byte == b':' {
-                    keys = Keys::SomeEscaped;
+                    keys = Keys::Unusual;
                 }
             }
         }
@@ -332,8 +337,7 @@ mod tests {
                 prop_assert_eq!((tape.clone(), keys), json_by_byte(&text));
             }
             let mut plain = Vec::new();
-            json_outline(&text, *b"aaaa", &mut tape);
-            json_outline_with::<Plain>(&text, *b"aaaa", &mut plain);
+            prop_assert_eq!(json_outline(&text, *b"aaaa", &mut tape), json_outline_with::<Plain>(&text, *b"aaaa", &mut plain));
             prop_assert_eq!(&tape, &plain);
             for at in json_by_byte(&text).0 {
                 let upto = &text[..=at as usize];

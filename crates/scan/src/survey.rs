@@ -61,7 +61,7 @@ impl Survey {
         let (mut has_more, mut open) = (true, 0);
         while has_more {
             self.rows.reset(columns.len(), 0);
-            has_more = splitter.fill(&text.bytes, &mut self.rows)?;
+            has_more = splitter.fill(&text.bytes, &mut self.rows);
             let valid = text.valid_rows(&mut self.rows);
             self.shape.values += valid.len() as u64;
             let Syntax::Bare(mark) = text.layout.syntax() else {

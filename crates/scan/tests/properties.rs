@@ -91,7 +91,7 @@ proptest! {
 
     #[test]
     fn access_logs_equal_a_pattern(bytes in damaged(lines(
-        r#"10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "-" "x( \\"y\\")?")?( 0\.1)?"#
+        r#"(a\.b:80 )?(::1, )?10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "-" "x( \\"y\\")?")?( 0\.1)?"#
     ))) {
         twins::lines::check_access_log(&bytes);
     }

@@ -50,15 +50,10 @@ impl Stores {
 
     /// Like `list`, but archives that are named alone stay closed.
     fn list_files(&self, input: &str) -> Result<Vec<Object>, Error> {
-        let is_path = local::exists(input);
-        if let Some((archives, glob)) = address::split_members(input).filter(|_| !is_path) {
+        if let Some((archives, glob)) = address::split_members(input).filter(|_| !local::exists(input)) {
             return self.members(&self.list_files(archives)?, glob);
         }
-        let mut files = match if is_path { Address::Local(input) } else { Address::parse(input)? } {
-            Address::Local(path) => local::list(path)?,
-            Address::Web(url) => vec![web_object(url)],
-            Address::Stored(volume, path) => self.network()?.list(&volume, root_of(input, path), path)?,
-        };
+        let files = self.list_as_stored(input)?;
         if files.is_empty() {
             return Err(if pattern::is_glob(input) {
                 Error::new("no file matches this pattern")
@@ -66,6 +61,17 @@ impl Stores {
                 Error::new("no file is there").hint("in a folder, names that start with . or _ are passed over")
             });
         }
+        Ok(files)
+    }
+
+    /// Like [`list`](Self::list), but archives stay closed, and a folder or glob without files gives an empty list.
+    pub fn list_as_stored(&self, input: &str) -> Result<Vec<Object>, Error> {
+        let list = || match if local::exists(input) { Address::Local(input) } else { Address::parse(input)? } {
+            Address::Local(path) => local::list(path),
+            Address::Web(url) => Ok(vec![web_object(url)]),
+            Address::Stored(volume, path) => self.network()?.list(&volume, root_of(input, path), path),
+        };
+        let mut files = list().map_err(|error| error.at(redact(input)))?;
         files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(files)
     }

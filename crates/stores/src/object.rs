@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::archive::Member;
 use crate::local::{LocalFile, Pipe};
 use crate::remote::RemoteFile;
+use crate::{Error, local};
 
 /// One input file, wherever it lies.
 ///
@@ -32,8 +35,8 @@ impl Object {
     }
 
     /// The file at `path`, which holds this object's bytes, under this object's name.
-    pub fn copied_to(&self, path: &std::path::Path) -> Result<Object, crate::Error> {
-        crate::local::stat(self.name.clone(), path)
+    pub fn copied_to(&self, path: &Path) -> Result<Object, Error> {
+        local::stat(self.name.clone(), path)
     }
 
     /// How many bytes opening it gives, if that is known without a further request.

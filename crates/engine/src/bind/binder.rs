@@ -259,17 +259,14 @@ impl<'a> Binder<'a> {
             let keys: Vec<String> = chain.iter().map_while(key).collect();
             chain.drain(..keys.len());
             parts.extend(keys);
-            *root = Expr::CompoundIdentifier(parts.into_iter().map(|part| Ident::with_quote('"', part)).collect());
+            let mut idents: Vec<Ident> = parts.into_iter().map(|part| Ident::with_quote('"', part)).collect();
+            *root =
+                if idents.len() == 1 { Expr::Identifier(idents.remove(0)) } else { Expr::CompoundIdentifier(idents) };
             self.bind_name(root, Need::Copy);
-            if let Expr::CompoundIdentifier(idents) = root {
-                chain
-                    .splice(..0, idents.split_off(1).into_iter().map(|ident| AccessExpr::Dot(Expr::Identifier(ident))));
-                *root = Expr::Identifier(idents.remove(0));
-            }
         }
         for access in chain {
-            if let AccessExpr::Dot(field) = access {
-                mark_bound(field);
+            if let AccessExpr::Dot(Expr::Identifier(field)) = access {
+                *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(field.value.clone())));
             }
         }
     }

@@ -93,6 +93,15 @@ impl<'a> Binder<'a> {
         }
         let typed = select.projection.clone();
         self.scope().aliases = typed.iter().filter_map(|item| alias_of(item).map(str::to_owned)).collect();
+        // Unlike DISTINCT, GROUP BY allows sorting by something that is not shown, such as a column's numbers.
+        let columns: Option<Vec<Expr>> =
+            typed.iter().map(|item| expr_of(item).filter(|expr| self.find(expr).is_some()).cloned()).collect();
+        if let (Some(ast::Distinct::Distinct), GroupByExpr::Expressions(keys, _), Some(columns)) =
+            (&select.distinct, &mut select.group_by, columns)
+            && keys.is_empty()
+        {
+            (select.distinct, *keys) = (None, columns);
+        }
         let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
         let is_grouped =
             is_distinct || !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
@@ -295,6 +304,13 @@ impl<'a> Binder<'a> {
 
     /// `10.00` is shown as it is written, yet sorts after `2.50`, also when named by its alias or its place.
     fn sort_numbers_as_numbers(&mut self, order: &mut OrderBy, typed: &[SelectItem]) {
+        let column = |name: &str| SelectItem::UnnamedExpr(Expr::Identifier(ast::Ident::with_quote('"', name)));
+        let typed: Vec<SelectItem> = match (typed, &self.scope().tables.clone()[..]) {
+            ([SelectItem::Wildcard(options)], [(_, Some(only))]) if options.to_string().is_empty() => {
+                self.relations[*only].source.contents.names(&[]).into_iter().map(column).collect()
+            }
+            _ => typed.to_vec(),
+        };
         let has_wildcard =
             typed.iter().any(|item| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)));
         let by_place = |binder: &mut Self| {
@@ -314,10 +330,7 @@ impl<'a> Binder<'a> {
                 Expr::Identifier(name) => typed.iter().find(|item| alias_of(item) == Some(&name.value)),
                 _ => None,
             };
-            let mut subject = match item {
-                Some(SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) => expr.clone(),
-                _ => key.expr.clone(),
-            };
+            let mut subject = item.and_then(expr_of).unwrap_or(&key.expr).clone();
             self.scope().prefers_aliases = false;
             if let Some(found) = self.find(&subject) {
                 let [written, value] = [Need::Written, Need::Value]
@@ -357,6 +370,13 @@ impl<'a> Binder<'a> {
             Error::usage(format!("there is no table `{name}`"))
                 .hint(format!("pass {name}=INPUT after the query, or put a path in single quotes: FROM 'events.jsonl'"))
         })
+    }
+}
+
+fn expr_of(item: &SelectItem) -> Option<&Expr> {
+    match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+        _ => None,
     }
 }
 

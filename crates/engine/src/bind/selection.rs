@@ -57,7 +57,7 @@ impl<'a> Selection<'a> {
 
     fn add_target(&mut self, target: &Target, name: String, need: Option<Need>) -> Item {
         let column = match need {
-            Some(need @ (Need::Number | Need::Time)) => self.relation().private(target, need),
+            Some(need @ (Need::Number | Need::Time | Need::Stated(_))) => self.relation().private(target, need),
             _ => self.relation().shown(target, need),
         };
         let field = match target {
@@ -144,11 +144,12 @@ impl<'a> Selection<'a> {
         let (scan, conditions) = self.binder.finish(0, "input")?;
         let items = self.items.into_iter().map(|item| self.binder.logical(item, &scan)).collect::<Result<_>>()?;
         let selected = Selected { scan, conditions, items };
-        let is_summary =
-            |part: &Logical| Ok(matches!(part, Logical::AggregateFunction(_) | Logical::WindowFunction(_)));
+        let is_summary = |part: &Logical| {
+            Ok(matches!(part, Logical::AggregateFunction(_) | Logical::WindowFunction(_) | Logical::Unnest(_)))
+        };
         if selected.items.iter().chain(&selected.conditions).any(|expr| expr.exists(is_summary).unwrap_or(false)) {
-            return Err(Error::usage("an option can compute from one row only, not from many")
-                .hint("use `headrig sql` for aggregate and window functions"));
+            return Err(Error::usage("an option can only compute one value from one row")
+                .hint("use `headrig sql` for unnest, and for aggregate and window functions"));
         }
         Ok(selected)
     }

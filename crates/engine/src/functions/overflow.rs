@@ -14,14 +14,10 @@ use datafusion::sql::sqlparser::ast::BinaryOperator;
 use super::{function, strict_cast};
 use crate::{Error, ErrorKind};
 
-/// Makes integers 128 bits wide, for summing.
+/// Makes integers and long decimals twice as wide, for summing.
 pub(crate) const WIDEN: &str = "widened";
-/// Makes the sum of widened integers a plain integer again, or fails with [`too_large`].
+/// Gives the sum of widened values their own type again, or fails with [`too_large`].
 pub(crate) const NARROW: &str = "narrowed";
-
-/// DataFusion gives a sum ten more digits than its terms. No scan gives either precision.
-const WIDENED: DataType = DataType::Decimal128(21, 0);
-const SUMMED: DataType = DataType::Decimal128(31, 0);
 
 /// A job that meets this runs again, and keeps its sums wide.
 pub(crate) fn too_large() -> Error {
@@ -29,8 +25,17 @@ pub(crate) fn too_large() -> Error {
 }
 
 pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
-    let widened = |types: &[DataType]| if types[0].is_integer() { WIDENED } else { types[0].clone() };
-    let narrowed = |types: &[DataType]| if types[0] == SUMMED { DataType::Int64 } else { types[0].clone() };
+    let widened = |types: &[DataType]| match types[0] {
+        DataType::Decimal128(26.., scale) => DataType::Decimal256(50, scale),
+        ref integer if integer.is_integer() => DataType::Decimal128(21, 0),
+        ref other => other.clone(),
+    };
+    // DataFusion gives a sum ten more digits than its terms.
+    let narrowed = |types: &[DataType]| match types[0] {
+        DataType::Decimal256(60, scale) => DataType::Decimal128(38, scale),
+        DataType::Decimal128(31, 0) => DataType::Int64,
+        ref other => other.clone(),
+    };
     let cast = |name, to: fn(&[DataType]) -> DataType| {
         function(name, (1, 0), to, move |arguments| {
             strict_cast(&arguments[0], &to(&[arguments[0].data_type().clone()])).map_err(|_| too_large())

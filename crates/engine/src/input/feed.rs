@@ -170,7 +170,12 @@ impl Feed {
         match reader {
             Reader::Text(chunks) => {
                 let name = self.files.name(self.pieces[piece].file);
-                if chunks.read(chunk, CHUNK).map_err(|error| Error::scanning(name, error))? {
+                let size = if chunks.is_plain() {
+                    CHUNK
+                } else {
+                    std::env::var("CH").map_or(CHUNK, |c| c.parse::<usize>().unwrap() << 10)
+                };
+                if chunks.read(chunk, size).map_err(|error| Error::scanning(name, error))? {
                     return Ok(Some(Unit::Text(chunk)));
                 }
                 lock(&self.state).lines[piece] = chunks.lines();

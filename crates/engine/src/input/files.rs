@@ -69,8 +69,8 @@ pub(crate) struct Files {
 pub(crate) struct Group {
     pub files: Range<usize>,
     pub options: scan::Options,
-    /// The layout of the first file that is not empty. The others must be of its kind.
-    pub layout: Option<Arc<Layout>>,
+    /// The first file that is not empty, and its layout. The others must be of its kind.
+    pub layout: Option<(usize, Arc<Layout>)>,
 }
 
 impl Files {
@@ -86,10 +86,11 @@ impl Files {
                 objects = super::index::read(host, objects, field)?;
             }
             let Reading { format, pattern, delimiter, encoding, .. } = reading.clone();
-            files.add(
-                objects,
-                scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) },
-            );
+            let options = scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) };
+            if let Err(scan::Error::Refused { cause, hint, .. }) = options.check() {
+                return Err(Error::usage(cause).hint(hint));
+            }
+            files.add(objects, options);
         }
         Ok(files)
     }
@@ -114,8 +115,8 @@ impl Files {
         // Many files keep the threads busy without a codec's own.
         let threads =
             if purpose == Purpose::Sample || self.objects.len() > 4 * host.threads { 1 } else { host.threads };
-        let opener =
-            scan::File { name: self.name(file), options: &group.options, like: group.layout.as_ref(), threads };
+        let like = group.layout.as_ref().map(|(first, layout)| (self.name(*first), layout));
+        let opener = scan::File { name: self.name(file), options: &group.options, like, threads };
         opener
             .open(self.bytes(host, file, 0..extent, purpose)?)
             .map_err(|error| Error::scanning(self.name(file), error))

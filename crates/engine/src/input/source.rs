@@ -164,7 +164,7 @@ impl Source {
                 host.monitor.notice(&format!("{name}: the first row looks like data, so the columns are column1, column2 and so on; --columns names them"));
             }
             format = format.or(Some(chunks.layout().format()));
-            files.groups[group].layout = Some(chunks.layout().clone());
+            files.groups[group].layout = Some((first, chunks.layout().clone()));
             let mut others = vec![first.midpoint(range.end), range.end - 1];
             others.retain(|&file| file > first);
             others.dedup();

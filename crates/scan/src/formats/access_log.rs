@@ -6,7 +6,8 @@ use super::lines::{self, LineFormat};
 use super::{FlatColumn, Nature};
 use crate::rows::Cell;
 
-const COLUMNS: [(&str, Nature); 12] = [
+const COLUMNS: [(&str, Nature); 13] = [
+    ("host", Nature::Optional),
     ("ip", Nature::Text),
     ("ident", Nature::Text),
     ("user", Nature::Text),
@@ -61,10 +62,16 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn fields(mut self) -> Option<[Range<usize>; COLUMNS.len()]> {
-        let (ip, ident) = (self.word(), self.word());
+        // Apache's `vhost_combined` starts with `host:port`, and then has the client's address where `ident` would be.
+        let (first, mut second) = (self.words(), self.words());
+        let is_address = |word: &Range<usize>| self.text[word.clone()].iter().any(|byte| b".:".contains(byte));
+        let (host, ip) = match is_address(&second) {
+            true => (first, std::mem::replace(&mut second, self.word())),
+            false => (0..0, first),
+        };
         let user = self.until(b'[')?;
         let time = self.until(b']')?;
-        self.at += 1;
+        self.word().is_empty().then_some(())?;
         let request = self.quoted()?;
         let (status, bytes) = (self.word(), self.word());
         let is_count = |range: &Range<usize>| matches!(self.text[range.clone()], [b'0'..=b'9', ..] | [b'-']);
@@ -73,7 +80,21 @@ impl Line<'_> {
         let (referer, agent) = if combined { (self.quoted()?, self.quoted()?) } else { (0..0, 0..0) };
         let [method, path, protocol] = self.request(request);
         let extra = self.at.min(self.text.len())..self.text.len();
-        Some([ip, ident, user.start..user.end - 1, time, method, path, protocol, status, bytes, referer, agent, extra])
+        Some([
+            host,
+            ip,
+            second,
+            user.start..user.end - 1,
+            time,
+            method,
+            path,
+            protocol,
+            status,
+            bytes,
+            referer,
+            agent,
+            extra,
+        ])
     }
 
     /// Scanners send anything as a request: what is not `METHOD path [protocol]` is all path.
@@ -98,6 +119,15 @@ impl Line<'_> {
     fn word(&mut self) -> Range<usize> {
         let len = self.text.len();
         self.until(b' ').unwrap_or_else(|| std::mem::replace(&mut self.at, len).min(len)..len)
+    }
+
+    /// A proxy logs a chain of addresses: `a, b`.
+    fn words(&mut self) -> Range<usize> {
+        let mut words = self.word();
+        while self.text[words.clone()].ends_with(b",") && self.at < self.text.len() {
+            words.end = self.word().end;
+        }
+        words
     }
 
     fn quoted(&mut self) -> Option<Range<usize>> {

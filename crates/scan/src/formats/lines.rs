@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Slots;
 use crate::rows::{Cell, Rows};
-use crate::{Error, simd};
+use crate::simd;
 
 pub(crate) trait LineFormat: Send {
     /// A byte whose positions in a line are handed to `split`.
@@ -60,7 +60,7 @@ impl<F: LineFormat> super::Splitter for Splitter<F> {
         self.next = 0;
     }
 
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let width = self.slots.width();
         let mut start = self.next.checked_sub(1).map_or(0, |last| self.tape[last] as usize + 1);
         let mut rest = &self.tape[self.next..];
@@ -71,13 +71,13 @@ impl<F: LineFormat> super::Splitter for Splitter<F> {
             let end = feed - usize::from(feed > start && text[feed - 1] == b'\r');
             if text[start] > b' ' || !text[start..end].iter().all(u8::is_ascii_whitespace) {
                 match self.format.split(text, start..end, &rest[..count], &mut self.slots.fields[..width]) {
-                    Ok(()) => self.slots.accept(start..end, rows, |cell| cell)?,
+                    Ok(()) => self.slots.accept(start..end, rows, |cell| cell),
                     Err(reason) => rows.reject(start..end, reason),
                 }
             }
             (start, rest) = (feed + 1, &rest[count + 1..]);
         }
         self.next = self.tape.len() - rest.len();
-        Ok(!rest.is_empty())
+        !rest.is_empty()
     }
 }

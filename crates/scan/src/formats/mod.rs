@@ -150,7 +150,7 @@ pub(crate) trait Splitter: Send {
     fn start(&mut self, text: &[u8]);
 
     /// Adds records until `rows` is full or the chunk ends, and returns whether any are left.
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error>;
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool;
 
     /// The positions of all marks in a chunk of JSON, if they were found.
     fn tape(&self) -> &[u32] {
@@ -196,14 +196,13 @@ impl Slots {
 
     /// Makes a row of the current fields, each passed through `finish`.
     #[inline(always)]
-    pub fn accept(&self, record: Range<usize>, rows: &mut Rows, finish: impl Fn(Cell) -> Cell) -> Result<(), Error> {
+    pub fn accept(&self, record: Range<usize>, rows: &mut Rows, finish: impl Fn(Cell) -> Cell) {
         if self.is_misfit || self.unexpected.iter().any(|&field| !finish(self.fields[field]).is_absent()) {
-            return Err(Error::Misfit);
+            rows.surprise();
         }
         for (cell, &field) in rows.next_row().iter_mut().zip(&self.sources) {
             *cell = finish(self.fields[field]);
         }
         rows.accept(record);
-        Ok(())
     }
 }

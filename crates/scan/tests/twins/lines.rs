@@ -14,14 +14,16 @@ static PAGECOUNTS: LazyLock<Regex> = LazyLock::new(|| {
 
 static ACCESS_LOG: LazyLock<Regex> = LazyLock::new(|| {
     let (quoted, count) = (r#"(?:[^"\\]|\\.)*"#, "-|[0-9][^ ]*");
-    let start = format!(
-        r#"^(?<ip>[^ ]*) (?<ident>[^ ]*) (?<user>[^\[]*) \[(?<time>[^\]]*)\] "(?<request>{quoted})" (?<status>{count}) (?<bytes>{count})"#
-    );
+    let start =
+        format!(r#"^(?<user>[^\[]*) \[(?<time>[^\]]*)\] "(?<request>{quoted})" (?<status>{count}) (?<bytes>{count})"#);
     Regex::new(&format!(
         r#"{start}(?: "(?<referer>{quoted})" "(?<agent>{quoted})"(?: (?<extra>.*))?| (?<rest>[^"].*))?$"#
     ))
     .unwrap()
 });
+
+static CLIENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^((?:[^ ]*, )*(?:[^ ]*[^ ,])?) ((?:[^ ]*, )*(?:[^ ]*[^ ,])?) ").unwrap());
 
 static REQUEST: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?<method>[A-Z]+) (?<path>.*?)(?: (?<protocol>HTTP/[^ ]*))?$").unwrap());
@@ -55,7 +57,14 @@ pub fn check_pagecounts(bytes: &[u8]) {
 
 pub fn check_access_log(bytes: &[u8]) {
     check(bytes, Format::AccessLog, |line, names| {
-        let found = ACCESS_LOG.captures(str::from_utf8(line).ok()?.trim_ascii_end())?;
+        let line = str::from_utf8(line).ok()?.trim_ascii_end();
+        let start = CLIENT.captures(line)?;
+        let rest = &line[start[0].len()..];
+        let (client, rest) = match start[2].contains(['.', ':']) {
+            true => rest.split_once(' ').map(|(ident, rest)| ([&start[1], &start[2], ident], rest))?,
+            false => (["", &start[1], &start[2]], rest),
+        };
+        let found = ACCESS_LOG.captures(rest)?;
         let request = REQUEST.captures(&found["request"]);
         let value = |name: &str| match (name, &request) {
             ("method" | "path" | "protocol", Some(request)) => request.name(name),
@@ -63,11 +72,10 @@ pub fn check_access_log(bytes: &[u8]) {
             ("extra", _) => found.name("extra").or(found.name("rest")),
             _ => found.name(name),
         };
-        Some(
-            names
-                .iter()
-                .map(|name| value(name).map(|text| text.as_str()).filter(|text| !["", "-"].contains(text)).into())
-                .collect(),
-        )
+        let value = |name: &str| match ["host", "ip", "ident"].iter().position(|&known| known == name) {
+            Some(place) => Some(client[place]),
+            None => value(name).map(|text| text.as_str()),
+        };
+        Some(names.iter().map(|name| value(name).filter(|text| !["", "-"].contains(text)).into()).collect())
     });
 }

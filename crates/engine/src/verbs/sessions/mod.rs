@@ -5,7 +5,7 @@ mod visits;
 use clap::Args;
 use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::logical_expr::{Expr, cast};
-use headrig_scan::{Need, time_type};
+use headrig_scan::{Need, Type, time_type};
 use headrig_views::Shape;
 pub(crate) use visits::{Spec, Visits};
 
@@ -35,6 +35,8 @@ pub struct Sessions {
 /// What is taken from one input.
 struct Side {
     selected: Selected,
+    /// It has no rows, so its types mean nothing.
+    is_empty: bool,
     keys: Vec<Item>,
     order: Item,
     /// The fields of an event, and the place of the time among them.
@@ -44,12 +46,20 @@ struct Side {
 
 impl Sessions {
     pub(crate) fn plan(&self, planning: &Planning) -> Result<Answer> {
-        let sides = planning.sources.iter().map(|source| self.side(planning, source)).collect::<Result<Vec<_>>>()?;
+        let sides_with =
+            |need| planning.sources.iter().map(|source| self.side(planning, source, need)).collect::<Result<Vec<_>>>();
+        let mut sides = sides_with(Need::Written)?;
         let keys = sides[0].keys.len();
         if keys == 0 || sides.iter().any(|side| side.keys.len() != keys) {
             return Err(Error::usage("--by must name the same number of keys for every input"));
         }
-        let key_types = (0..keys).map(|key| common_type(&sides, key)).collect::<Result<Vec<_>>>()?;
+        let types_of = |sides: &[Side]| (0..keys).map(|key| common_type(sides, key)).collect::<Result<Vec<_>>>();
+        // Keys of different types meet as they are written, so `7` and `007` stay two.
+        if types_of(&sides)?.contains(&None) {
+            sides = sides_with(Need::Stated(Type::Text))?;
+        }
+        let key_types: Vec<DataType> =
+            types_of(&sides)?.into_iter().map(|common| common.unwrap_or(DataType::Utf8)).collect();
         let lists = planning.sources.iter().map(|source| source.name.as_deref().unwrap_or("events"));
         let names = unique_names(sides[0].keys.iter().map(|key| &*key.name).chain(["start", "end"]).chain(lists));
         let shape = Shape::Sessions { keys, time: sides[0].fields[sides[0].time].name.clone() };
@@ -94,9 +104,9 @@ impl Sessions {
         Ok(Answer::new(plan, shape, title("Sessions", &names[..keys])))
     }
 
-    fn side(&self, planning: &Planning, source: &Source) -> Result<Side> {
+    fn side(&self, planning: &Planning, source: &Source, key_need: Need) -> Result<Side> {
         let mut selection = Selection::new(planning, source)?;
-        let keys = selection.add_lists(&own_items(&self.by, planning, source), Some(Need::Written))?;
+        let keys = selection.add_lists(&own_items(&self.by, planning, source), Some(key_need))?;
         let mut time = selection.add_time(own_items(&self.time, planning, source).last().map(String::as_str))?;
         let order = selection.add_order();
         let mut fields = selection.add_all()?;
@@ -105,7 +115,14 @@ impl Sessions {
         time.name = place.map_or_else(|| "time".to_owned(), |place| fields.remove(place).name);
         let place = place.unwrap_or(fields.len());
         fields.insert(place, time);
-        Ok(Side { selected: selection.finish()?, keys, order, fields, time: place })
+        Ok(Side {
+            selected: selection.finish()?,
+            is_empty: source.is_surveyed && source.is_blank(),
+            keys,
+            order,
+            fields,
+            time: place,
+        })
     }
 }
 
@@ -123,17 +140,16 @@ fn own_items(lists: &[String], planning: &Planning, source: &Source) -> Vec<Stri
     items.into_iter().map(str::to_owned).collect()
 }
 
-/// Keys that are numbers in one input and text in another meet as text, in which `7` and `007` stay two.
-fn common_type(sides: &[Side], key: usize) -> Result<DataType> {
-    let types = sides.iter().map(|side| side.selected.data_type(&side.keys[key])).collect::<Result<Vec<_>>>()?;
+/// A type that holds one key of every input exactly, if there is one.
+fn common_type(sides: &[Side], key: usize) -> Result<Option<DataType>> {
+    let types = sides.iter().filter(|side| !side.is_empty).map(|side| side.selected.data_type(&side.keys[key]));
+    let types = types.collect::<Result<Vec<_>>>()?;
+    let is_whole = |other: &DataType| other.is_integer() || matches!(other, DataType::Decimal128(_, 0));
     Ok(match &types[..] {
-        [first, rest @ ..] if rest.iter().all(|other| other == first) => first.clone(),
-        _ if types.iter().all(DataType::is_signed_integer) => DataType::Int64,
-        _ if types.iter().all(|other| other.is_integer() || matches!(other, DataType::Decimal128(_, 0))) => {
-            DataType::Decimal128(38, 0)
-        }
-        _ if types.iter().all(DataType::is_numeric) => DataType::Float64,
-        _ => DataType::Utf8,
+        [] => None,
+        [first, rest @ ..] if rest.iter().all(|other| other == first) => Some(first.clone()),
+        _ if types.iter().all(DataType::is_signed_integer) => Some(DataType::Int64),
+        _ => types.iter().all(is_whole).then_some(DataType::Decimal128(38, 0)),
     })
 }
 

@@ -20,8 +20,8 @@ pub(crate) use sniff::{Certainty, Table, sniff};
 
 use super::{FlatColumn, Nature, Slots};
 use crate::rows::{Cell, Rows};
+use crate::simd;
 use crate::value::{DecimalMark, number};
-use crate::{Error, simd};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
@@ -229,7 +229,7 @@ impl super::Splitter for Splitter {
         self.records.start(text, self.dialect.delimiter);
     }
 
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let (delimiter, width) = (self.dialect.delimiter, self.slots.width());
         // Only a record that starts with one of these bytes can be blank, a header, units or totals.
         let mut suspect = [false; 256];
@@ -242,14 +242,14 @@ impl super::Splitter for Splitter {
                 Some(field) => *field = cell,
                 None => has_surplus |= !unpadded(text, cell).is_absent(),
             });
-            let Some(record) = record else { return Ok(false) };
+            let Some(record) = record else { return false };
             let is_ordinary = record.fields == Some(width) && !suspect[usize::from(text[record.range.start])];
             match if is_ordinary { Ok(true) } else { self.judge(text, &record, has_surplus) } {
-                Ok(true) => self.slots.accept(record.range, rows, |cell| unpadded(text, cell))?,
+                Ok(true) => self.slots.accept(record.range, rows, |cell| unpadded(text, cell)),
                 Ok(false) => {}
                 Err(reason) => rows.reject(record.range, reason),
             }
         }
-        Ok(true)
+        true
     }
 }

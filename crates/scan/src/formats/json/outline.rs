@@ -3,25 +3,27 @@
 //! The tape has only brackets, line feeds and the colons of keys that might be wanted, so a key and the end of its
 //! value are found in the text. Commas are checked only around the values that are used.
 
-use memchr::{memchr2, memrchr};
+use memchr::{memchr2, memrchr_iter};
 
-use super::scalar::unescape;
+use super::scalar::{needs_escape, unescape};
 use super::walk::{Flaw, Step, Walk};
 use super::wanted::Wanted;
+use crate::MAX_DEPTH;
 use crate::rows::{Cell, Rows};
-use crate::{Error, MAX_DEPTH, simd};
+use crate::simd::{self, Keys};
 
 pub(super) struct Splitter {
     wanted: Wanted,
     /// The last bytes of the wanted keys, at any depth.
     endings: [u8; 4],
     tape: Vec<u32>,
+    keys: Keys,
     /// The tape index of the first mark of the next line.
     next: usize,
 }
 
 impl Splitter {
-    /// `None` if the keys end in too many ways to be told from others by that.
+    /// `None` if there are too many keys, or too many ways in which they end, for an outline to pay.
     pub fn new(paths: &[Vec<String>]) -> Option<Splitter> {
         let mut endings: Vec<u8> = paths.iter().flatten().map(|key| key.bytes().last().unwrap_or(b'"')).collect();
         endings.sort_unstable();
@@ -29,44 +31,45 @@ impl Splitter {
         endings.resize(endings.len().max(4), 0);
         let mut wanted = Wanted::new();
         paths.iter().enumerate().for_each(|(slot, path)| wanted.add(path, slot));
-        Some(Splitter { wanted, endings: endings.try_into().ok()?, tape: Vec::new(), next: 0 })
+        let endings = endings.try_into().ok().filter(|_| paths.len() <= 6)?;
+        Some(Splitter { wanted, endings, tape: Vec::new(), keys: Keys::Literal, next: 0 })
     }
 }
 
 impl crate::formats::Splitter for Splitter {
     fn start(&mut self, text: &[u8]) {
-        simd::json_outline(text, self.endings, &mut self.tape);
+        self.keys = simd::json_outline(text, self.endings, &mut self.tape);
         self.next = 0;
     }
 
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let walk = Walk { text, tape: &self.tape };
         while self.next < walk.tape.len() && !rows.is_full() {
             let row = rows.next_row();
             row.fill(Cell::ABSENT);
-            match walk.line(&mut self.next, |open| object(walk, &self.wanted, row, open, 1)) {
+            match walk.line(&mut self.next, |open| object(walk, &self.wanted, self.keys, row, open, 1)) {
                 Some((record, Ok(()))) => rows.accept(record),
                 Some((record, Err(flaw))) => rows.reject(record, flaw.reason()),
                 None => {}
             }
         }
-        Ok(self.next < walk.tape.len())
+        self.next < walk.tape.len()
     }
 }
 
-fn object(walk: Walk, wanted: &Wanted, row: &mut [Cell], open: usize, depth: usize) -> Step {
-    let (mut index, mut expected) = (open + 1, 0);
+fn object(walk: Walk, wanted: &Wanted, keys: Keys, row: &mut [Cell], open: usize, depth: usize) -> Step {
+    let mut index = open + 1;
     loop {
         index = match walk.mark(index) {
             b'}' => return Ok(index + 1),
             b'{' | b'[' => skip(walk, index, depth)?,
-            b':' if let Some(place) = find_key(walk, wanted, index, expected)? => {
+            b':' if let Some(place) = find_key(walk, wanted, keys, index)? => {
                 let (member, start) = (&wanted.members[place], walk.position(index) + 1);
                 let is_container = walk.mark(index + 1) | 0x20 == b'{' && walk.is_blank_after(index);
                 member.nested_slots.iter().for_each(|&slot| row[slot] = Cell::ABSENT);
                 let after = match &member.inside {
                     Some(inside) if is_container && walk.mark(index + 1) == b'{' && depth < MAX_DEPTH => {
-                        object(walk, inside, row, index + 1, depth + 1)?
+                        object(walk, inside, keys, row, index + 1, depth + 1)?
                     }
                     _ if is_container => skip(walk, index + 1, depth)?,
                     _ => index + 1,
@@ -75,7 +78,6 @@ fn object(walk: Walk, wanted: &Wanted, row: &mut [Cell], open: usize, depth: usi
                     let rest = if is_container { walk.position(after - 1) + 1 } else { start };
                     row[slot] = Cell { start: start as u32, end: value_end(walk, rest, after)? as u32, tag: 0 };
                 }
-                expected = place + 1;
                 after
             }
             b':' => index + 1,
@@ -102,26 +104,22 @@ fn skip(walk: Walk, open: usize, depth: usize) -> Step {
 
 /// The place among the wanted keys of the one before `colon`.
 #[inline(always)]
-fn find_key(walk: Walk, wanted: &Wanted, colon: usize, expected: usize) -> Result<Option<usize>, Flaw> {
-    let before = walk.gap(colon - 1).trim_ascii_end().strip_suffix(b"\"").ok_or(Flaw::BareKey)?;
-    // Keys are short, so a plain loop beats a vectorised search.
-    let start = before.iter().rposition(|&byte| byte == b'"' || byte == b'\\').ok_or(Flaw::BareKey)?;
-    if before[start] == b'"' && before[..start].last() != Some(&b'\\') {
-        return Ok(wanted.find(&before[start + 1..], expected));
+fn find_key(walk: Walk, wanted: &Wanted, keys: Keys, colon: usize) -> Result<Option<usize>, Flaw> {
+    match keys {
+        Keys::Literal => Ok(wanted.names.find_ending(&walk.text[..walk.position(colon) - 1])),
+        Keys::Unusual => find_unusual_key(walk.gap(colon - 1), wanted),
     }
-    Ok(find_escaped_key(before, wanted))
 }
 
-/// `before` ends with the inside of the key. A quote within that follows a backslash, and the opening one does not.
-#[cold]
-fn find_escaped_key(before: &[u8], wanted: &Wanted) -> Option<usize> {
-    let mut quote = memrchr(b'"', before)?;
-    while before[..quote].last() == Some(&b'\\') {
-        quote = memrchr(b'"', &before[..quote])?;
-    }
-    let mut key = Vec::new();
-    unescape(&before[quote + 1..], &mut key).ok()?;
-    wanted.names.find(&key, 0)
+/// `before` ends with the key. A quote inside that follows a backslash, and the opening one does not.
+fn find_unusual_key(before: &[u8], wanted: &Wanted) -> Result<Option<usize>, Flaw> {
+    let before = before.trim_ascii_end().strip_suffix(b"\"").ok_or(Flaw::BareKey)?;
+    let opening = memrchr_iter(b'"', before).find(|&quote| before[..quote].last() != Some(&b'\\'));
+    let (written, mut key) = (&before[opening.ok_or(Flaw::BareKey)? + 1..], Vec::new());
+    Ok(match needs_escape(written) {
+        true => unescape(written, &mut key).ok().and_then(|()| wanted.names.find(&key, 0)),
+        false => wanted.find(written, 0),
+    })
 }
 
 /// Where the value that goes on at `at` ends: at a comma, or at the mark `next` if that closes the object.

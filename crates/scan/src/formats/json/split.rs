@@ -3,10 +3,10 @@
 use super::scalar::Scalar;
 use super::walk::{Step, Walk};
 use super::wanted::{Member, Wanted};
+use crate::MAX_DEPTH;
 use crate::formats::Others;
 use crate::rows::{Cell, Rows};
 use crate::simd::{self, Keys};
-use crate::{Error, MAX_DEPTH};
 
 /// The state of the search on one line.
 struct Search<'a> {
@@ -91,7 +91,7 @@ impl crate::formats::Splitter for Splitter {
         self.next = 0;
     }
 
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let walk = Walk { text, tape: &self.tape };
         while self.next < walk.tape.len() && !rows.is_full() {
             let mut search = Search { walk, keys: self.keys, row: rows.next_row(), other_key: None };
@@ -100,16 +100,17 @@ impl crate::formats::Splitter for Splitter {
             match (line, search.other_key.filter(|_| self.others_are_misfits)) {
                 (Some((record, Ok(()))), None) => rows.accept(record),
                 (Some((record, Ok(()))), Some(colon)) => match walk.key(colon, &mut Vec::new()) {
-                    // Surveys skip text that is not UTF-8, so it must not count as a new field.
-                    Some(_) if std::str::from_utf8(&text[record.clone()]).is_ok() => return Err(Error::Misfit),
-                    Some(_) => rows.accept(record),
+                    Some(_) => {
+                        rows.surprise();
+                        rows.accept(record);
+                    }
                     None => rows.reject(record, Scalar::BAD_KEY),
                 },
                 (Some((record, Err(flaw))), _) => rows.reject(record, flaw.reason()),
                 (None, _) => {}
             }
         }
-        Ok(self.next < walk.tape.len())
+        self.next < walk.tape.len()
     }
 
     fn tape(&self) -> &[u32] {

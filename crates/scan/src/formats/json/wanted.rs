@@ -18,6 +18,15 @@ impl Names {
         })
     }
 
+    /// The place of the name that `text` ends with, right after a quote. Keys in `text` must have no escapes.
+    #[inline(always)]
+    pub fn find_ending(&self, text: &[u8]) -> Option<usize> {
+        self.list.iter().position(|name| match text.len().checked_sub(name.len() + 1).map(|quote| &text[quote..]) {
+            Some([b'"', key @ ..]) => is_equal(key, name) && !key.contains(&b'"'),
+            _ => false,
+        })
+    }
+
     /// Keys mostly come in the same order, so `expected` is tried first.
     #[inline(always)]
     pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
