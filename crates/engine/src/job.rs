@@ -27,6 +27,9 @@ use crate::{
     Sessions, Sql, StatedType, Trend,
 };
 
+/// Long expressions and deeply nested values recurse far, in code that is not optimised. Only what is used takes memory.
+const STACK: usize = 128 << 20;
+
 /// What to ask.
 #[derive(Clone, Debug)]
 pub enum Verb {
@@ -102,13 +105,29 @@ impl Job {
         &self,
         copying: Need,
         path: Option<&str>,
+        consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T> + Send,
+    ) -> Result<(T, Report)>
+    where
+        T: Send,
+    {
+        std::thread::scope(|scope| {
+            let driver = std::thread::Builder::new()
+                .stack_size(STACK)
+                .spawn_scoped(scope, || self.drive(copying, path, consume))?;
+            driver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn drive<T>(
+        &self,
+        copying: Need,
+        path: Option<&str>,
         consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
     ) -> Result<(T, Report)> {
         let host = Arc::new(Host::new(&self.running, self.monitor.clone())?);
-        // Plans over deeply nested values recurse far, in code that is not optimised.
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(host.threads)
-            .thread_stack_size(8 << 20)
+            .thread_stack_size(STACK)
             .enable_time()
             .build()?;
         let outcome = runtime.block_on(self.monitor.until_cancelled(async {

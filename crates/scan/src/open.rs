@@ -194,7 +194,7 @@ fn near_miss(head: &[u8]) -> Result<(), Error> {
         ("a Parquet file inside a compressed one", "unpack it first")
     } else if head.starts_with(b"%PDF-") {
         ("a PDF document", "export the data as CSV or JSON")
-    } else if first.iter().filter(|&&byte| byte < 9).count() > 2 + first.len() / 32
+    } else if first.iter().filter(|&&byte| byte < 9 || (14..27).contains(&byte)).count() > 2 + first.len() / 32
         && json::sniff(head).is_none()
         && !is_hive_table(first)
     {

@@ -6,22 +6,16 @@ use std::ops::ControlFlow;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr as Logical, ExprSchemable, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, ExprWithAlias, Ident, Query, Subscript, Value, VisitMut, VisitorMut,
-    visit_expressions,
+    AccessExpr, Expr, ExprWithAlias, Ident, Query, Value, VisitMut, VisitorMut, visit_expressions,
 };
 use headrig_scan::Need;
 
 use super::relation::{Relation, Target};
+use super::syntax::{bound, call, choices, conjuncts, key, mark_bound, parts};
 use super::{Planning, parse};
+use crate::functions::AS_NUMBER;
 use crate::input::Source;
 use crate::{Error, Result};
-
-/// The quote of an identifier that is already bound. The parser never produces it.
-const BOUND: char = '[';
-
-pub(super) fn bound(name: impl Into<String>) -> Ident {
-    Ident::with_quote(BOUND, name)
-}
 
 /// The tables of one `SELECT`.
 #[derive(Default)]
@@ -34,6 +28,8 @@ pub(super) struct Scope {
     /// The columns that rows are grouped by. Outside aggregates these must be read in one way only.
     pub keys: Vec<(usize, Target)>,
     pub aggregate_depth: usize,
+    /// The columns that an outer join matches by name, each with its two tables. DataFusion would show only one side's.
+    pub merged: Vec<(String, [String; 2])>,
 }
 
 /// A name that was found in one relation.
@@ -53,9 +49,8 @@ pub(super) struct Binder<'a> {
     conditions: Vec<Vec<Expr>>,
     pub scopes: Vec<Scope>,
     pub common_tables: Vec<String>,
-    /// What is needed of names that come from subqueries, and what the aliases among them stand for.
-    passed_needs: Vec<(String, Need)>,
-    pub alias_origins: HashMap<String, Option<(usize, String)>>,
+    /// The columns that the names in select lists stand for. A name that is computed has none.
+    pub alias_origins: HashMap<String, Vec<(usize, Target)>>,
     /// The first name that was not found. DataFusion may yet know it, so this is an error only if planning fails.
     pub unknown: Option<Error>,
     /// How deep the traversal is inside a query that has already been bound.
@@ -64,18 +59,8 @@ pub(super) struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(planning: &'a Planning<'a>) -> Binder<'a> {
-        let (relations, conditions, scopes, common_tables, passed_needs, alias_origins) = Default::default();
-        Binder {
-            planning,
-            relations,
-            conditions,
-            scopes,
-            common_tables,
-            passed_needs,
-            alias_origins,
-            unknown: None,
-            muted: 0,
-        }
+        let (relations, conditions, scopes, common_tables, alias_origins) = Default::default();
+        Binder { planning, relations, conditions, scopes, common_tables, alias_origins, unknown: None, muted: 0 }
     }
 
     /// Adds a use of `source`, with the conditions that speak of it.
@@ -116,13 +101,6 @@ impl<'a> Binder<'a> {
 
     /// The scan of a relation, and its conditions. Call this once all names are bound.
     pub fn finish(&mut self, relation: usize, name: &str) -> Result<(LogicalPlanBuilder, Vec<Logical>)> {
-        for (name, need) in std::mem::take(&mut self.passed_needs) {
-            match self.alias_origins.get(&name) {
-                Some(Some((relation, column))) => self.relations[*relation].require(column, need),
-                Some(None) => {}
-                None => self.relations.iter_mut().for_each(|relation| relation.require(&name, need)),
-            }
-        }
         let scan = self.relations[relation].scan(name)?;
         let conditions = self.conditions[relation].iter().map(|condition| self.logical(condition.clone(), &scan));
         let conditions: Vec<Logical> = conditions.collect::<Result<_>>()?;
@@ -149,7 +127,8 @@ impl<'a> Binder<'a> {
 
     /// What `expr` names, if it is a column of exactly one relation in reach.
     pub fn find(&self, expr: &Expr) -> Option<Found> {
-        self.search(&parts(expr)?).ok().and_then(|mut found| found.pop().filter(|_| found.is_empty()))
+        let parts = parts(expr).filter(|parts| self.merged(parts).is_none())?;
+        self.search(&parts).ok().and_then(|mut found| found.pop().filter(|_| found.is_empty()))
     }
 
     /// All matches in the nearest scope that has any. `Err` holds the name if it may come from a subquery.
@@ -197,29 +176,65 @@ impl<'a> Binder<'a> {
         node.visit(self).break_value().map_or(Ok(()), Err)
     }
 
-    /// Binds `expr` if it is a name that is computed with.
+    /// Binds `expr` if it is a name that is computed with, or a choice among such names.
     pub fn bind_name(&mut self, expr: &mut Expr, need: Need) {
-        let Some(parts) = parts(expr) else { return };
-        match self.search(&parts).as_deref() {
-            Ok([found]) => {
-                let is_key = |scope: &Scope| {
-                    scope.aggregate_depth == 0 && scope.keys.contains(&(found.relation, found.target.clone()))
-                };
-                let relation = &mut self.relations[found.relation];
-                let name = match self.scopes.iter().any(is_key) {
-                    true => relation.shown(&found.target, Some(need)),
-                    false => relation.private(&found.target, need),
-                };
-                *expr = self.reference(found, name);
-            }
-            Ok([]) => self.miss(&parts),
-            // As in a join with USING, which makes them one column.
-            Ok(several) => {
-                several.iter().for_each(|found| drop(self.relations[found.relation].shown(&found.target, Some(need))))
-            }
-            Err(name) => self.passed_needs.push((name.clone(), need)),
+        let Some(parts) = parts(expr) else {
+            return choices(expr)
+                .into_iter()
+                .filter(|_| matches!(need, Need::Number | Need::Time))
+                .for_each(|choice| self.bind_name(choice, need));
+        };
+        if let Some(merged) = self.merged(&parts) {
+            *expr = merged;
+            return;
         }
+        let origins = match self.search(&parts).as_deref() {
+            Ok([found]) => {
+                let origin = (found.relation, found.target.clone());
+                if !self.scopes.iter().any(|scope| scope.aggregate_depth == 0 && scope.keys.contains(&origin)) {
+                    let name = self.relations[found.relation].private(&found.target, need);
+                    *expr = self.reference(found, name);
+                    return;
+                }
+                let name = self.relations[found.relation].shown(&found.target, None);
+                *expr = self.reference(found, name);
+                vec![origin]
+            }
+            Ok([]) => {
+                self.miss(&parts);
+                Vec::new()
+            }
+            // As in a join with USING, which makes them one column.
+            Ok(several) => several.iter().map(|found| (found.relation, found.target.clone())).collect(),
+            Err(name) => self.origins(name),
+        };
         mark_bound(expr);
+        // The column is shown as well, so its spellings are kept, and turned into numbers here.
+        if matches!(need, Need::Value | Need::Number)
+            && origins.iter().any(|(relation, target)| self.relations[*relation].holds_numerals(target))
+        {
+            *expr = call(AS_NUMBER, [expr.clone()]);
+            return;
+        }
+        origins.iter().for_each(|(relation, target)| drop(self.relations[*relation].shown(target, Some(need))));
+    }
+
+    /// The columns that a name from a subquery may stand for.
+    pub fn origins(&self, name: &str) -> Vec<(usize, Target)> {
+        let shown = || {
+            self.relations
+                .iter()
+                .enumerate()
+                .filter_map(|(index, relation)| Some((index, relation.target_of(name)?)))
+                .collect()
+        };
+        self.alias_origins.get(name).cloned().unwrap_or_else(shown)
+    }
+
+    /// The value of a column that an outer join matches by name: that of whichever side has the row.
+    pub fn merged(&self, parts: &[String]) -> Option<Expr> {
+        let (name, tables) = self.scopes.last()?.merged.iter().find(|(name, _)| parts == std::slice::from_ref(name))?;
+        Some(call("coalesce", tables.each_ref().map(|table| Expr::CompoundIdentifier(vec![bound(table), bound(name)]))))
     }
 
     /// Binds `expr` if it is a name that is shown, and returns its column.
@@ -303,53 +318,4 @@ impl VisitorMut for Binder<'_> {
         }
         ControlFlow::Continue(())
     }
-}
-
-fn mark_bound(expr: &mut Expr) {
-    match expr {
-        Expr::Identifier(ident) => ident.quote_style = Some(BOUND),
-        Expr::CompoundIdentifier(idents) => idents.iter_mut().for_each(|ident| ident.quote_style = Some(BOUND)),
-        Expr::Nested(inner) | Expr::CompoundFieldAccess { root: inner, .. } => mark_bound(inner),
-        _ => {}
-    }
-}
-
-fn key(access: &AccessExpr) -> Option<String> {
-    match access {
-        AccessExpr::Dot(Expr::Identifier(ident)) => Some(ident.value.clone()),
-        AccessExpr::Subscript(Subscript::Index { index }) => text_literal(index).map(str::to_owned),
-        _ => None,
-    }
-}
-
-pub(super) fn text_literal(expr: &Expr) -> Option<&str> {
-    match expr {
-        Expr::Value(value) if let Value::SingleQuotedString(text) = &value.value => Some(text),
-        _ => None,
-    }
-}
-
-/// The parts of a name that is not yet bound: `a`, `t.a.b` or `a['b']`.
-pub(super) fn parts(expr: &Expr) -> Option<Vec<String>> {
-    let unbound = |ident: &Ident| (ident.quote_style != Some(BOUND)).then(|| ident.value.clone());
-    match expr {
-        Expr::Identifier(ident) => Some(vec![unbound(ident)?]),
-        Expr::CompoundIdentifier(idents) => idents.iter().map(unbound).collect(),
-        Expr::Nested(inner) => parts(inner),
-        Expr::CompoundFieldAccess { root, access_chain } => {
-            parts(root)?.into_iter().map(Some).chain(access_chain.iter().map(key)).collect()
-        }
-        _ => None,
-    }
-}
-
-fn conjuncts(mut condition: Expr) -> Vec<Expr> {
-    let mut parts = Vec::new();
-    while let Expr::BinaryOp { left, op: BinaryOperator::And, right } = condition {
-        parts.push(*right);
-        condition = *left;
-    }
-    parts.push(condition);
-    parts.reverse();
-    parts
 }

@@ -5,11 +5,14 @@
 //! once for each purpose, so `SELECT zip WHERE zip > 5` compares a number and still prints `007`.
 
 mod binder;
+mod joins;
 mod needs;
+mod order;
 mod parse;
 mod query;
 mod relation;
 mod selection;
+mod syntax;
 
 use std::cell::RefCell;
 

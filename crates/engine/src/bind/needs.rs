@@ -3,12 +3,12 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::Documentation;
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator as Op, DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
-    FunctionArguments, Ident, ObjectName, UnaryOperator, Value, WindowType,
+    self, BinaryOperator as Op, DuplicateTreatment, Expr, Function, FunctionArguments, UnaryOperator, Value, WindowType,
 };
 use headrig_scan::{DateOrder, Need, Type, parse_time};
 
-use super::binder::{Binder, parts, text_literal};
+use super::binder::Binder;
+use super::syntax::{arguments, call, name_of, parts, text_literal};
 use crate::Error;
 use crate::functions::{NARROW, WIDEN};
 use crate::session::Tactics;
@@ -137,7 +137,7 @@ impl Binder<'_> {
             text.contains([':', '-', '/'])
                 && parse_time(text.as_bytes(), &self.planning.reading.zone, Some(DateOrder::DayFirst)).is_some()
         };
-        let is_text = |expr: &Expr| self.type_of(expr, Need::Written).is_some_and(|data_type| data_type.is_string());
+        let is_text = |expr: &Expr| self.type_of(expr, Need::Value).is_some_and(|data_type| data_type.is_string());
         Some(match text_literal(other) {
             Some(text) if is_time(text) && (comparison == Comparison::Order || self.is_temporal(column)) => Need::Time,
             Some(_)
@@ -219,9 +219,9 @@ impl Binder<'_> {
             scope.aggregate_depth -= 1;
         }
         if let ("sum", FunctionArguments::List(list)) = (name.as_str(), &mut function.args) {
-            arguments(list).for_each(|argument| *argument = call(WIDEN, argument.clone()));
+            arguments(list).for_each(|argument| *argument = call(WIDEN, [argument.clone()]));
             if self.planning.tactics == Tactics::Fast {
-                *expr = call(NARROW, expr.clone());
+                *expr = call(NARROW, [expr.clone()]);
             }
         }
     }
@@ -231,7 +231,7 @@ impl Binder<'_> {
 fn suit_literal(literal: &mut Expr, need: Need, is_beside_column: bool) {
     match need {
         Need::Time if is_beside_column && text_literal(literal).is_some() => {
-            *literal = call("as_time", literal.clone())
+            *literal = call("as_time", [literal.clone()])
         }
         TEXT if is_beside_column && is_long_integer(literal) => {
             *literal = Expr::value(Value::SingleQuotedString(literal.to_string()))
@@ -244,17 +244,6 @@ fn is_long_integer(expr: &Expr) -> bool {
     is_number(expr) && expr.to_string().parse::<i128>().is_ok_and(|value| value.unsigned_abs() >= 1 << 53)
 }
 
-fn name_of(function: &Function) -> String {
-    function.name.to_string().to_lowercase()
-}
-
-fn arguments(list: &mut FunctionArgumentList) -> impl Iterator<Item = &mut Expr> {
-    list.args.iter_mut().filter_map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-        _ => None,
-    })
-}
-
 fn is_number(expr: &Expr) -> bool {
     match expr {
         Expr::Value(value) => matches!(value.value, Value::Number(..)),
@@ -263,18 +252,4 @@ fn is_number(expr: &Expr) -> bool {
         Expr::BinaryOp { left, op: Op::Plus | Op::Minus, right } => is_number(left) && is_number(right),
         _ => false,
     }
-}
-
-fn call(name: &str, argument: Expr) -> Expr {
-    let args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))];
-    Expr::Function(Function {
-        name: ObjectName::from(vec![Ident::new(name)]),
-        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
-        parameters: FunctionArguments::None,
-        uses_odbc_syntax: false,
-        filter: None,
-        null_treatment: None,
-        over: None,
-        within_group: Vec::new(),
-    })
 }

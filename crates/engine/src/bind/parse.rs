@@ -6,9 +6,12 @@ use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Statement, visit_relatio
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::{Error, Result};
+
+/// A chain of operators is a tree as deep as it is long, and every step of planning recurses through it.
+const MOST_OPERATORS: usize = 2000;
 
 fn parse<T>(sql: &str, what: &str, read: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     let parsed = Tokenizer::new(&GenericDialect, sql).tokenize_with_location().map_err(ParserError::from).and_then(
@@ -20,6 +23,24 @@ fn parse<T>(sql: &str, what: &str, read: impl FnOnce(&mut Parser) -> Result<T, P
                 {
                     word.keyword = Keyword::NoKeyword;
                 }
+            }
+            let is_operator = |token: &&TokenWithSpan| match &token.token {
+                Token::Word(word) => matches!(word.keyword, Keyword::AND | Keyword::OR | Keyword::UNION),
+                token => matches!(
+                    token,
+                    Token::Plus
+                        | Token::Minus
+                        | Token::Mul
+                        | Token::Div
+                        | Token::Mod
+                        | Token::StringConcat
+                        | Token::DoubleColon
+                ),
+            };
+            if tokens.iter().filter(is_operator).count() > MOST_OPERATORS {
+                return Err(ParserError::ParserError(format!(
+                    "it has more than {MOST_OPERATORS} operators; for many values, use IN (...) or a join"
+                )));
             }
             let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
             let parsed = read(&mut parser)?;
@@ -45,12 +66,12 @@ pub(super) fn statement(sql: &str) -> Result<Statement> {
 }
 
 pub(super) fn expression(sql: &str) -> Result<Expr> {
-    parse(sql, &format!("`{sql}`"), |parser| parser.parse_expr())
+    parse(sql, &format!("`{}`", headrig_scan::excerpt(sql, 80)), |parser| parser.parse_expr())
 }
 
 /// An expression, and the name that `AS` gives it.
 pub(super) fn named_expression(sql: &str) -> Result<(Expr, Option<String>)> {
-    parse(sql, &format!("`{sql}`"), |parser| {
+    parse(sql, &format!("`{}`", headrig_scan::excerpt(sql, 80)), |parser| {
         let expr = parser.parse_expr()?;
         let alias = parser.parse_keyword(Keyword::AS).then(|| parser.parse_identifier()).transpose()?;
         Ok((expr, alias.map(|alias| alias.value)))

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::DataType;
 use datafusion::catalog::view::ViewTable;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, ExactNumberInfo, ExcludeSelectItem, Expr, GroupByExpr, JoinConstraint, JoinOperator, ObjectName,
-    OrderBy, OrderByKind, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor,
-    TableWithJoins, Value,
+    self, ExcludeSelectItem, Expr, GroupByExpr, ObjectName, OrderBy, Query, Select, SelectItem,
+    SelectItemQualifiedWildcardKind, SetExpr, TableAlias, TableFactor,
 };
 use headrig_scan::Need;
 use headrig_stores::redact;
 
-use super::binder::{Binder, Found, Scope, bound, parts};
+use super::binder::{Binder, Found, Scope};
+use super::syntax::{alias_of, bound, expr_of, parts};
 use super::{Planning, parse};
 use crate::input::Source;
 use crate::{Error, Result};
@@ -58,7 +57,7 @@ impl<'a> Binder<'a> {
                 self.scopes.push(Scope::default());
                 self.set(body)?;
                 self.scopes.push(Scope { tables: vec![(String::new(), None)], ..Scope::default() });
-                self.bind_within(&mut query.order_by)?;
+                query.order_by.as_mut().map_or(Ok(()), |order| self.order(order, &[], false))?;
                 self.scopes.truncate(self.scopes.len() - 2);
             }
         }
@@ -76,7 +75,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn scope(&mut self) -> &mut Scope {
+    pub(super) fn scope(&mut self) -> &mut Scope {
         self.scopes.last_mut().expect("a select pushes its scope first")
     }
 
@@ -122,59 +121,14 @@ impl<'a> Binder<'a> {
         self.bind_within(&mut select.having)?;
         self.bind_within(&mut select.qualify)?;
         if let Some(order) = order {
-            if !is_distinct {
-                self.sort_numbers_as_numbers(order, &typed);
-            }
-            self.bind_within(order)?;
+            self.order(order, &typed, is_distinct)?;
         }
         select.projection.iter_mut().for_each(|item| self.hide(item));
         self.scopes.pop();
         Ok(())
     }
 
-    fn joins(&mut self, table: &mut TableWithJoins) -> Result<()> {
-        self.table(&mut table.relation)?;
-        for join in &mut table.joins {
-            self.table(&mut join.relation)?;
-            use JoinOperator as J;
-            if let J::Join(on)
-            | J::Inner(on)
-            | J::Left(on)
-            | J::LeftOuter(on)
-            | J::Right(on)
-            | J::RightOuter(on)
-            | J::FullOuter(on)
-            | J::LeftSemi(on)
-            | J::RightSemi(on)
-            | J::LeftAnti(on)
-            | J::RightAnti(on) = &join.join_operator
-            {
-                match on {
-                    JoinConstraint::Using(names) => names.iter().for_each(|name| self.join_on(name)),
-                    JoinConstraint::Natural => {
-                        self.in_scope().into_iter().try_for_each(|index| self.relations[index].show_all().map(drop))?
-                    }
-                    _ => {}
-                }
-            }
-            self.bind_within(&mut join.join_operator)?;
-        }
-        Ok(())
-    }
-
-    /// If the column is text on one side it must be on all, or `007` would be cast and meet `7`.
-    fn join_on(&mut self, name: &ObjectName) {
-        let name = name.0.last().and_then(|part| part.as_ident()).map_or("", |ident| &ident.value);
-        let sides: Vec<_> =
-            self.in_scope().into_iter().filter_map(|index| Some((index, self.relations[index].find(name)?))).collect();
-        let is_text =
-            sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Written).is_string());
-        for (index, target) in sides {
-            self.relations[index].join_on(&target, is_text);
-        }
-    }
-
-    fn table(&mut self, table: &mut TableFactor) -> Result<()> {
+    pub(super) fn table(&mut self, table: &mut TableFactor) -> Result<()> {
         let alias_or =
             |alias: &Option<TableAlias>, name: &str| alias.as_ref().map_or(name, |alias| &alias.name.value).to_owned();
         let entry = match table {
@@ -229,7 +183,7 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn in_scope(&mut self) -> Vec<usize> {
+    pub(super) fn in_scope(&mut self) -> Vec<usize> {
         self.scope().tables.iter().filter_map(|(_, relation)| *relation).collect()
     }
 
@@ -269,6 +223,8 @@ impl<'a> Binder<'a> {
         let alias = alias_of(item).map(str::to_owned);
         let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else { return Ok(()) };
         let (mut label, typed) = (Some(expr.to_string()), parts(expr));
+        let passed = typed.as_ref().and_then(|parts| parts.last().cloned());
+        let is_merged = typed.as_ref().is_some_and(|parts| self.merged(parts).is_some());
         let column = if is_grouped { self.bind_key(expr) } else { self.bind_shown(expr, None) };
         match &column {
             Some((found, name)) if found.typed == *name => label = None,
@@ -276,12 +232,16 @@ impl<'a> Binder<'a> {
             _ if let Some(parts) = typed => {
                 let is_whole_column = parts.len() == 1
                     || (parts.len() == 2 && self.scope().tables.iter().any(|(table, _)| *table == parts[0]));
-                label = (!is_whole_column || column.is_some()).then(|| parts.join("."));
+                label = (!is_whole_column || is_merged || column.is_some()).then(|| parts.join("."));
             }
             _ => {}
         }
         if let Some(name) = alias.clone().or(label.clone()) {
-            self.alias_origins.insert(name, column.map(|(found, column)| (found.relation, column)));
+            let origins = match (column, passed) {
+                (Some((found, _)), _) => vec![(found.relation, found.target)],
+                (None, passed) => passed.map(|name| self.origins(&name)).unwrap_or_default(),
+            };
+            self.alias_origins.insert(name, origins);
         }
         if let (None, Some(label)) = (alias, label) {
             *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias: bound(label) };
@@ -291,6 +251,9 @@ impl<'a> Binder<'a> {
 
     /// Keeps the columns that serve nested fields and computations out of a wildcard.
     fn hide(&mut self, item: &mut SelectItem) {
+        if let SelectItem::Wildcard(options) = item {
+            self.merge_in_wildcard(options);
+        }
         let Some((relations, options)) = self.wildcard(item) else { return };
         let mut names = match options.opt_exclude.take() {
             Some(ExcludeSelectItem::Single(name)) => vec![name],
@@ -300,64 +263,6 @@ impl<'a> Binder<'a> {
         let hidden = relations.into_iter().flat_map(|index| self.relations[index].hidden());
         names.extend(hidden.map(|name| ObjectName::from(vec![bound(name)])));
         options.opt_exclude = (!names.is_empty()).then_some(ExcludeSelectItem::Multiple(names));
-    }
-
-    /// `10.00` is shown as it is written, yet sorts after `2.50`, also when named by its alias or its place.
-    fn sort_numbers_as_numbers(&mut self, order: &mut OrderBy, typed: &[SelectItem]) {
-        let column = |name: &str| SelectItem::UnnamedExpr(Expr::Identifier(ast::Ident::with_quote('"', name)));
-        let typed: Vec<SelectItem> = match (typed, &self.scope().tables.clone()[..]) {
-            ([SelectItem::Wildcard(options)], [(_, Some(only))]) if options.to_string().is_empty() => {
-                self.relations[*only].source.contents.names(&[]).into_iter().map(column).collect()
-            }
-            _ => typed.to_vec(),
-        };
-        let has_wildcard =
-            typed.iter().any(|item| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..)));
-        let by_place = |binder: &mut Self| {
-            binder.in_scope().into_iter().for_each(|index| binder.relations[index].copying = Need::Value)
-        };
-        let OrderByKind::Expressions(keys) = &mut order.kind else { return by_place(self) };
-        for mut key in std::mem::take(keys) {
-            let item = match &key.expr {
-                Expr::Value(value) if let Value::Number(place, _) = &value.value => {
-                    has_wildcard.then(|| by_place(self));
-                    place
-                        .parse::<usize>()
-                        .ok()
-                        .and_then(|place| typed.get(place.checked_sub(1)?))
-                        .filter(|_| !has_wildcard)
-                }
-                Expr::Identifier(name) => typed.iter().find(|item| alias_of(item) == Some(&name.value)),
-                _ => None,
-            };
-            let mut subject = item.and_then(expr_of).unwrap_or(&key.expr).clone();
-            self.scope().prefers_aliases = false;
-            if let Some(found) = self.find(&subject) {
-                let [written, value] = [Need::Written, Need::Value]
-                    .map(|need| self.relations[found.relation].data_type(&found.target, need));
-                if written == DataType::Utf8 && value.is_numeric() {
-                    self.bind_name(&mut subject, Need::Value);
-                    let data_type = ast::DataType::Double(ExactNumberInfo::None);
-                    let number = Expr::Cast {
-                        kind: CastKind::TryCast,
-                        expr: Box::new(subject),
-                        data_type,
-                        array: false,
-                        format: None,
-                    };
-                    keys.push(ast::OrderByExpr { expr: number, ..key.clone() });
-                }
-                if item.is_none() {
-                    self.bind_shown(&mut key.expr, None);
-                }
-            }
-            self.scope().prefers_aliases = true;
-            // An alias is sorted as it is shown, which must not change how that is read.
-            if let (Some(_), Expr::Identifier(name)) = (item, &mut key.expr) {
-                *name = bound(&name.value);
-            }
-            keys.push(key);
-        }
     }
 
     fn source_named(&self, name: &str) -> Result<&'a Source> {
@@ -370,19 +275,5 @@ impl<'a> Binder<'a> {
             Error::usage(format!("there is no table `{name}`"))
                 .hint(format!("pass {name}=INPUT after the query, or put a path in single quotes: FROM 'events.jsonl'"))
         })
-    }
-}
-
-fn expr_of(item: &SelectItem) -> Option<&Expr> {
-    match item {
-        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
-        _ => None,
-    }
-}
-
-fn alias_of(item: &SelectItem) -> Option<&str> {
-    match item {
-        SelectItem::ExprWithAlias { alias, .. } => Some(&alias.value),
-        _ => None,
     }
 }

@@ -111,17 +111,20 @@ impl<'a> Relation<'a> {
 
     /// Shows a column that a join matches by name.
     pub fn join_on(&mut self, target: &Target, as_text: bool) {
-        let name = self.shown(target, Some(Need::Written));
+        let name = self.shown(target, Some(Need::Value));
         if as_text {
             self.uses[&name].need = Some(Need::Stated(Type::Text));
         }
     }
 
-    /// Adds a need to a column that a subquery passes on, if this relation shows it.
-    pub fn require(&mut self, name: &str, need: Need) {
-        if let Some(target) = self.uses.get(name).map(|known| known.target.clone()) {
-            self.shown(&target, Some(need));
-        }
+    /// What a column that this relation shows stands for.
+    pub fn target_of(&self, name: &str) -> Option<Target> {
+        self.uses.get(name).map(|known| known.target.clone())
+    }
+
+    /// Whether a column is all numbers, yet text where it is shown as it is written.
+    pub fn holds_numerals(&self, target: &Target) -> bool {
+        self.data_type(target, Need::Written) == DataType::Utf8 && self.data_type(target, Need::Value).is_numeric()
     }
 
     /// Shows every top-level field, and returns their names.

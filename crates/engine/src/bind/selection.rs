@@ -7,8 +7,9 @@ use datafusion::logical_expr::{Expr as Logical, ExprSchemable, LogicalPlanBuilde
 use datafusion::sql::sqlparser::ast::Expr;
 use headrig_scan::{Need, time_in_name};
 
-use super::binder::{Binder, Scope, bound, parts};
+use super::binder::{Binder, Scope};
 use super::relation::{Relation, Target};
+use super::syntax::{bound, parts};
 use super::{Planning, parse, split_list};
 use crate::input::Source;
 use crate::{Error, Result};

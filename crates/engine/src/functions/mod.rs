@@ -16,7 +16,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 pub(crate) use geo::{MAX_ZOOM, latitude, longitude};
 use headrig_scan::{DateOrder, Zone};
 pub(crate) use overflow::{CheckedArithmetic, NARROW, WIDEN, too_large};
-pub(crate) use text::compile_patterns;
+pub(crate) use text::{AS_NUMBER, compile_patterns};
 pub(crate) use time::to_time;
 
 use crate::Result;

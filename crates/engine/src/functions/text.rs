@@ -1,18 +1,22 @@
-//! `url_decode`, and regular expressions that are compiled once.
+//! `url_decode`, numbers in text, and regular expressions that are compiled once.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, StringArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, StringArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result as PlanResult;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, ScalarUDF};
+use headrig_scan::parse_number;
 use percent_encoding::percent_decode_str;
 use regex::RegexBuilder;
 
 use super::{function, strict_cast};
-use crate::Error;
+use crate::{Error, ErrorKind, Result};
+
+/// The values of numbers that are kept as they are written, such as `2.50` where it is a key.
+pub(crate) const AS_NUMBER: &str = "as_number";
 
 pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
     let body = |arguments: &[ArrayRef]| {
@@ -20,7 +24,18 @@ pub(super) fn functions() -> Vec<Arc<ScalarUDF>> {
         Ok(Arc::new(texts.as_string::<i32>().iter().map(|text| text.map(url_decode)).collect::<StringArray>())
             as ArrayRef)
     };
-    vec![function("url_decode", (1, 0), |_| DataType::Utf8, body)]
+    vec![
+        function("url_decode", (1, 0), |_| DataType::Utf8, body),
+        function(AS_NUMBER, (1, 0), |_| DataType::Float64, as_number),
+    ]
+}
+
+fn as_number(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let Some(texts) = arguments[0].as_string_opt::<i32>() else {
+        return strict_cast(&arguments[0], &DataType::Float64);
+    };
+    let numbers = texts.iter().map(|text| text.map_or(Ok(None), |text| parse_number(text.as_bytes())));
+    Ok(Arc::new(numbers.collect::<Result<Float64Array, _>>().map_err(|error| Error::new(ErrorKind::Misfit, error))?))
 }
 
 /// Escapes that do not make UTF-8 stay as they are written.

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use headrig_scan::{Chunk, Chunks, Layout, Opened};
@@ -80,6 +80,7 @@ pub(crate) struct Feed {
     tickets: AtomicU64,
     state: Mutex<State>,
     idle: Condvar,
+    told: Once,
     _prefetch: Prefetch,
 }
 
@@ -127,6 +128,7 @@ impl Feed {
             tickets: 0.into(),
             state,
             idle: Condvar::new(),
+            told: Once::new(),
         }
     }
 
@@ -155,7 +157,17 @@ impl Feed {
         };
         host.monitor.advance(|progress| progress.files += 1);
         Ok(match files.open(host, piece.file, end, Purpose::Pass)? {
-            Opened::Text(chunks) => Reader::Text(chunks.until(end).into()),
+            Opened::Text(chunks) => {
+                if chunks.layout().lacks_header() && files.has_header_elsewhere(piece.file) {
+                    let name = files.name(piece.file);
+                    self.told.call_once(|| {
+                        host.monitor.notice(&format!(
+                            "{name}: the first row is not like the first file's header, so it is read as data"
+                        ))
+                    });
+                }
+                Reader::Text(chunks.until(end).into())
+            }
             Opened::Parquet => Reader::Parquet(RowGroups::open(host, files, piece.file)?),
             Opened::Empty => Reader::Finished,
         })
@@ -170,11 +182,8 @@ impl Feed {
         match reader {
             Reader::Text(chunks) => {
                 let name = self.files.name(self.pieces[piece].file);
-                let size = if chunks.is_plain() {
-                    CHUNK
-                } else {
-                    std::env::var("CH").map_or(CHUNK, |c| c.parse::<usize>().unwrap() << 10)
-                };
+                // A codec's state moves between processors' caches whenever another thread takes over.
+                let size = if chunks.is_plain() { CHUNK } else { 4 * CHUNK };
                 if chunks.read(chunk, size).map_err(|error| Error::scanning(name, error))? {
                     return Ok(Some(Unit::Text(chunk)));
                 }

@@ -109,9 +109,19 @@ impl Files {
         scan::Source { name: self.name(file), index: file, count: self.objects.len() }
     }
 
+    fn group(&self, file: usize) -> &Group {
+        &self.groups[self.groups.partition_point(|group| group.files.end <= file)]
+    }
+
+    /// Whether this file takes its columns' names from the header of another.
+    pub fn has_header_elsewhere(&self, file: usize) -> bool {
+        let group = self.group(file);
+        group.options.columns.is_none() && group.layout.as_ref().is_some_and(|(_, first)| !first.lacks_header())
+    }
+
     /// Opens a file at its start. The caller expects to read its first `extent` bytes.
     pub fn open(&self, host: &Host, file: usize, extent: u64, purpose: Purpose) -> Result<Opened> {
-        let group = &self.groups[self.groups.partition_point(|group| group.files.end <= file)];
+        let group = self.group(file);
         // Many files keep the threads busy without a codec's own.
         let threads =
             if purpose == Purpose::Sample || self.objects.len() > 4 * host.threads { 1 } else { host.threads };

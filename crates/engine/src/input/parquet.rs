@@ -58,6 +58,14 @@ fn merge(known: &Fields, more: &Fields) -> Result<Fields> {
             (DataType::Struct(a), DataType::Struct(b)) => {
                 Some(DataType::Struct(merge(a, b)?.iter().map(|field| (**field).clone().with_nullable(true)).collect()))
             }
+            (a, b)
+                if a.is_numeric()
+                    && b.is_numeric()
+                    && a.is_floating() != b.is_floating()
+                    && (a.is_integer() || b.is_integer()) =>
+            {
+                Some(DataType::Float64)
+            }
             (a, b) => type_union_resolution(&[a.clone(), b.clone()]).filter(|_| is_alike(a, b)),
         };
         merged[index].set_data_type(common.ok_or_else(|| {
@@ -302,7 +310,14 @@ fn conform(values: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
     let (Some(values), DataType::Struct(fields), false) =
         (values.as_struct_opt(), wanted, values.data_type() == wanted)
     else {
-        return functions::strict_cast(values, wanted);
+        let cast = functions::strict_cast(values, wanted)?;
+        if values.data_type().is_integer()
+            && wanted.is_floating()
+            && functions::strict_cast(&cast, values.data_type()).ok().as_ref() != Some(values)
+        {
+            return Err(Error::other("an integer is too large for the floats that the column has elsewhere"));
+        }
+        return Ok(cast);
     };
     let children = fields.iter().map(|field| match values.column_by_name(field.name()) {
         Some(child) => conform(child, field.data_type()),

@@ -9,6 +9,7 @@ use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use headrig_scan::{Zone, holds_json, write_json_string};
+use serde::de::IgnoredAny;
 
 use crate::Result;
 use crate::functions::strict_cast;
@@ -113,6 +114,13 @@ impl Values {
     #[inline]
     pub fn write_bare(&self, row: usize, out: &mut Vec<u8>) {
         match &self.kind {
+            // A string among other JSON values keeps its quotes only if it could be taken for one of those.
+            Kind::Json(texts)
+                if let Ok(text) = serde_json::from_str::<String>(texts.value(row))
+                    && serde_json::from_str::<IgnoredAny>(&text).is_err() =>
+            {
+                out.extend_from_slice(text.as_bytes());
+            }
             Kind::Text(texts) | Kind::Json(texts) | Kind::Numeral(texts) => {
                 out.extend_from_slice(texts.value(row).as_bytes())
             }
@@ -139,6 +147,7 @@ impl Values {
         match &self.kind {
             _ if self.is_null(row) => out.extend_from_slice(b"null"),
             Kind::Text(texts) => write_json_string(texts.value(row).as_bytes(), out),
+            Kind::Json(texts) => out.extend_from_slice(texts.value(row).as_bytes()),
             Kind::Float(values) => write_float(values.value(row), out),
             Kind::Time(..) => {
                 out.push(b'"');

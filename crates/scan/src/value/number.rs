@@ -1,6 +1,7 @@
 //! Numbers, and whether reading them as numbers would lose anything.
 
 use super::{DecimalMark, Traits};
+use crate::Error;
 
 /// The most digits in a wide integer, as in Arrow's `Decimal128`.
 pub(crate) const WIDE_DIGITS: u8 = 38;
@@ -49,6 +50,15 @@ pub(crate) fn any_int(text: &[u8]) -> Option<i128> {
 /// The nearest double to a text that [`classify`] accepted.
 pub(crate) fn float(text: &[u8]) -> Option<f64> {
     fast_float2::parse(text).ok().or_else(|| String::from_utf8_lossy(text).replace(',', ".").parse().ok())
+}
+
+/// Reads text that a survey took for numbers, with either decimal mark. `Ok(None)` is a missing value.
+pub fn parse_number(text: &[u8]) -> Result<Option<f64>, Error> {
+    match super::classify(text, if text.contains(&b',') { DecimalMark::Comma } else { DecimalMark::Point }) {
+        Traits::MISSING => Ok(None),
+        traits if traits.any(Traits::NUMBER) => Ok(float(text)),
+        _ => Err(Error::Misfit),
+    }
 }
 
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {

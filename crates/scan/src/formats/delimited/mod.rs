@@ -6,7 +6,7 @@
 //! - A quoted field must end at its closing quote. If it does not, the line on which it opened is bad and reading
 //!   resumes on the next, so one stray quote never swallows other rows. Tab-separated files are often written
 //!   without quoting, so there such a field is text.
-//! - Rows with no value at all, and repeats of the header, are not records.
+//! - Rows with no value at all, and repeats of an evident header, are not records.
 //!
 //! [`whole_records`] and [`Records`] must agree on these rules, or chunk boundaries would change the rows.
 
@@ -30,6 +30,8 @@ pub(crate) struct Dialect {
     pub columns: Vec<FlatColumn>,
     /// The header as it is written, or nothing.
     pub header: Vec<u8>,
+    /// No row of data could equal the header, so one that does is a repeat of it, as where files were joined.
+    is_header_evident: bool,
     /// A row of units below the header, or nothing.
     units: Vec<u8>,
 }
@@ -196,7 +198,7 @@ impl Splitter {
         if line.iter().all(|&byte| byte.is_ascii_whitespace() || byte == dialect.delimiter) {
             return Ok(false);
         }
-        if width > 1 && line == dialect.header {
+        if dialect.is_header_evident && line == dialect.header {
             return Ok(false);
         }
         let lacking = &dialect.columns[count.min(width)..];

@@ -104,7 +104,11 @@ impl<'a> Sample<'a> {
         let (count, width) = widths.into_iter().map(|(width, count)| (count, width)).max().unwrap_or((0, 1));
 
         let is_comma_decimal = |cell: &String| cell.contains(',') && is_typed(cell, DecimalMark::Comma) == Some(true);
-        let commas = delimiter == b';' && rows.iter().flat_map(|row| &row.cells).any(is_comma_decimal);
+        // Between tabs, `1,200` is as likely to have a thousands separator.
+        let is_evidence = |cell: &String| {
+            delimiter == b';' || (delimiter == b'\t' && cell.rfind(',').is_some_and(|comma| cell.len() - comma != 4))
+        };
+        let commas = rows.iter().flat_map(|row| &row.cells).any(|cell| is_evidence(cell) && is_comma_decimal(cell));
         let decimal_mark = if commas { DecimalMark::Comma } else { DecimalMark::Point };
         let below = || rows.iter().skip(1).filter(|row| row.cells.len() == width);
         let typed = (0..width).map(|column| {
@@ -146,8 +150,11 @@ impl<'a> Sample<'a> {
             }
             _ => false,
         };
-        self.width > 1
-            && (self.share >= 0.9 || (self.share >= 0.5 && self.has_types()))
+        if self.width == 1 {
+            let is_word = |row: &Row| self.fit(row).1 > 0;
+            return self.has_types() && is_word(&self.rows[0]) && !self.rows[1..].iter().any(is_word);
+        }
+        (self.share >= 0.9 || (self.share >= 0.5 && self.has_types()))
             && self.rows.iter().filter(|row| is_log_line(row)).count() * 2 < self.rows.len()
     }
 
@@ -165,15 +172,33 @@ impl<'a> Sample<'a> {
             let is_full = row.cells.len() >= self.width && row.filled() + 1 >= self.width;
             // Without types to tell a header from data, only a line of one cell passes for a title.
             let stands_out = if self.has_types() { typed == 0 && words > 0 } else { widest_above <= 1 };
-            if index > 0 && is_full && stands_out && row.filled() > widest_above {
+            let follows_blank = index > 0
+                && self.head[self.rows[index - 1].range.end..row.range.start]
+                    .iter()
+                    .filter(|&&byte| byte == b'\n')
+                    .count()
+                    > 1;
+            if index > 0
+                && is_full
+                && stands_out
+                && (row.filled() > widest_above || (follows_blank && row.filled() >= self.width && self.has_types()))
+            {
                 return Some(index);
             }
-            if row.cells.is_empty() || row.filled() >= self.width || (is_full && typed > 0 && words == 0) {
+            let is_data = is_full && typed > 0 && (words == 0 || row.filled() >= self.width);
+            if row.cells.is_empty() || is_data || (row.filled() >= self.width && words == 0) {
                 return None;
             }
             widest_above = widest_above.max(row.filled());
         }
         None
+    }
+
+    /// A lone phrase where there should be several values.
+    fn is_title(&self, row: &Row) -> bool {
+        let is_phrase = |cell: &String| cell.starts_with(|first: char| first.is_alphabetic() || first == '#');
+        let is_out_of_place = row.cells.len() != self.width || (self.width > 2 && self.fit(row).1 > 0);
+        self.has_types() && row.filled() == 1 && row.cells.first().is_some_and(is_phrase) && is_out_of_place
     }
 
     /// The index of the header. `known` are the names that the columns have if there is none.
@@ -182,7 +207,9 @@ impl<'a> Sample<'a> {
         let (typed, words) = self.fit(first);
         let is_known = |cell: &String| known.into_iter().flatten().any(|name| name.eq_ignore_ascii_case(cell));
         let is_header = match known {
-            _ if first.filled() < 2.min(self.width) && first.cells.len() != self.width => false,
+            _ if self.is_title(first) || (first.filled() < 2.min(self.width) && first.cells.len() != self.width) => {
+                false
+            }
             Some(_) => {
                 first.cells.iter().filter(|cell| is_known(cell)).count() * 2 >= first.filled().max(1)
                     || (typed == 0 && words > 0 && self.has_types())
@@ -224,11 +251,20 @@ impl<'a> Sample<'a> {
             self.width > 1 && typed == 0 && words > 0 && row.cells.iter().zip(&self.typed).all(is_unit)
         });
         let written = |row: Option<&Row>| row.map_or(Vec::new(), |row| self.head[row.range.clone()].to_vec());
+        let is_header_evident = known.is_some() || header.is_some_and(|header| self.fit(header).1 > 0);
         let (delimiter, decimal_mark) = (self.delimiter, self.decimal_mark);
-        let dialect = Dialect { delimiter, decimal_mark, columns, header: written(header), units: written(units) };
+        let dialect = Dialect {
+            delimiter,
+            decimal_mark,
+            columns,
+            header: written(header),
+            is_header_evident,
+            units: written(units),
+        };
+        let body = self.rows.iter().find(|row| !self.is_title(row)).map_or(0, |row| row.range.start);
         let after =
             |end: usize| memchr::memchr(b'\n', &self.head[end..]).map_or(self.head.len(), |feed| end + feed + 1);
-        Ok(Table { dialect, header: header.map_or(0..0, |row| row.range.start..after(row.range.end)) })
+        Ok(Table { dialect, header: header.map_or(body..body, |row| row.range.start..after(row.range.end)) })
     }
 }
 
