@@ -120,10 +120,9 @@ def test_file_that_changes_between_connections(headrig, ranges, tag):
     calls = itertools.count()
 
     def answer(request):
-        if next(calls):
-            request.send_file(LOG.replace(b'"a"', b'"z"'), ranges, tag)
-        else:
-            request.send_file(LOG, ranges, tag, limit=100_000)
+        # Each connection meets another version, since the sample and the scan have one each.
+        call = next(calls)
+        request.send_file(LOG.replace(b'"a"', b'"%d"' % (call % 10)), ranges, tag, limit=100_000 * (call + 1))
 
     with serve(answer) as url:
         headrig.refused(["count", f"{url}/e.jsonl", "--skip-bad"], "e.jsonl", "changed")
