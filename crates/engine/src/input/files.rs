@@ -9,6 +9,7 @@ use headrig_scan::{self as scan, Layout, Opened};
 use headrig_stores::Object;
 use serde::{Deserialize, Serialize};
 
+use super::Kept;
 use crate::context::Host;
 use crate::{Error, Monitor, Reading, Result};
 
@@ -22,6 +23,8 @@ pub struct Input {
     /// How to read this input, if not as the job says. The job's `zone` and `bad_lines` still hold. So does all of
     /// its reading, for a verb that takes several inputs as one table.
     pub reading: Option<Reading>,
+    /// Read in place of `addresses`: see [`Input::keep`].
+    pub kept: Option<Kept>,
 }
 
 /// Sorts arguments of the form `[NAME=]INPUT` by name. A path that exists, as in `dt=2024/*.gz`, has no name.
@@ -37,7 +40,7 @@ pub(crate) fn group_inputs(arguments: impl Iterator<Item = String>) -> Vec<Input
         };
         match inputs.iter_mut().find(|input| input.name == name) {
             Some(input) => input.addresses.push(address.to_owned()),
-            None => inputs.push(Input { name, addresses: vec![address.to_owned()], reading: None }),
+            None => inputs.push(Input { name, addresses: vec![address.to_owned()], ..Input::default() }),
         }
     }
     inputs
@@ -66,27 +69,28 @@ pub(crate) struct Files {
 pub(crate) struct Group {
     pub files: Range<usize>,
     pub options: scan::Options,
-    /// The layout of the first file that is not empty. The others must be of its kind.
-    pub layout: Option<Arc<Layout>>,
+    /// The first file that is not empty, and its layout. The others must be of its kind.
+    pub layout: Option<(usize, Arc<Layout>)>,
 }
 
 impl Files {
     pub fn list(host: &Arc<Host>, inputs: &[Input], reading: &Reading) -> Result<Files> {
         let mut files = Files::default();
         for input in inputs {
-            let mut objects = Vec::new();
-            for address in &input.addresses {
+            let mut objects = input.kept.as_ref().map_or(Vec::new(), |kept| kept.objects.to_vec());
+            for address in input.addresses.iter().filter(|_| input.kept.is_none()) {
                 objects.append(&mut host.stores.list(address)?);
             }
-            if let Some(field) = &reading.index {
+            if let (Some(field), None) = (&reading.index, &input.kept) {
                 files.lists.extend(objects.iter().cloned());
                 objects = super::index::read(host, objects, field)?;
             }
             let Reading { format, pattern, delimiter, encoding, .. } = reading.clone();
-            files.add(
-                objects,
-                scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) },
-            );
+            let options = scan::Options { format, pattern, delimiter, encoding, columns: column_names(input, reading) };
+            if let Err(scan::Error::Refused { cause, hint, .. }) = options.check() {
+                return Err(Error::usage(cause).hint(hint));
+            }
+            files.add(objects, options);
         }
         Ok(files)
     }
@@ -111,8 +115,8 @@ impl Files {
         // Many files keep the threads busy without a codec's own.
         let threads =
             if purpose == Purpose::Sample || self.objects.len() > 4 * host.threads { 1 } else { host.threads };
-        let opener =
-            scan::File { name: self.name(file), options: &group.options, like: group.layout.as_ref(), threads };
+        let like = group.layout.as_ref().map(|(first, layout)| (self.name(*first), layout));
+        let opener = scan::File { name: self.name(file), options: &group.options, like, threads };
         opener
             .open(self.bytes(host, file, 0..extent, purpose)?)
             .map_err(|error| Error::scanning(self.name(file), error))
@@ -131,7 +135,7 @@ impl Files {
         scan::Chunks::piece(bytes, layout.clone(), range).map_err(|error| Error::scanning(self.name(file), error))
     }
 
-    fn bytes(&self, host: &Host, file: usize, range: Range<u64>, purpose: Purpose) -> Result<scan::Bytes> {
+    pub fn bytes(&self, host: &Host, file: usize, range: Range<u64>, purpose: Purpose) -> Result<scan::Bytes> {
         let left = range.end - range.start;
         let bytes = host.stores.open_part(&self.objects[file], range)?;
         Ok(match purpose {
