@@ -95,7 +95,9 @@ def shop(folder: Path, rng: random.Random) -> None:
             item, category, price = popular(rng, items)
             clicks.append((at, session, f"{item},{category}"))
             if rng.random() < 0.07:
-                buys.append((at + timedelta(seconds=rng.randint(60, 400)), session, f"{item},{price},{rng.randint(1, 3)}"))
+                buys.append(
+                    (at + timedelta(seconds=rng.randint(60, 400)), session, f"{item},{price},{rng.randint(1, 3)}")
+                )
     for name, columns, rows in (("clicks", "category", clicks), ("buys", "price,quantity", buys)):
         lines = (f"{session},{at:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + f"Z,{rest}" for at, session, rest in sorted(rows))
         write(folder / "shop" / f"{name}.csv", [f"session_id,time,item_id,{columns}", *lines])

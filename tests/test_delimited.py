@@ -104,3 +104,14 @@ def test_thousands_separators_are_not_guessed(headrig, text):
 
 def test_a_word_above_one_column_of_numbers_is_a_header(headrig):
     assert headrig.rows("count", "-", "--sum", "v", stdin=b"v\n10\n11\n") == [{"count": 2, "v": 21}]
+
+
+def test_rows_that_repeat_the_header_are_not_passed_over_in_silence(headrig):
+    done = headrig.ok("count", write("e.csv", "GET,ok\nPUT,ok\nGET,ok\nGET,ok\n"))
+    assert b"header" in done.stderr
+    assert headrig.counts("e.csv", "method", "--columns", "method,outcome") == {"GET": 3, "PUT": 1}
+
+
+def test_a_file_without_the_header_of_the_others_is_named(headrig):
+    write("1.csv", "a,b\nx,y\n"), write("2.csv", "p,q\nr,s\n")
+    assert b"2.csv" in headrig.run("count", "*.csv", "--by", "a").stderr

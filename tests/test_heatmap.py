@@ -122,3 +122,10 @@ def test_geojson_has_each_cell_as_a_polygon(headrig):
 def test_an_empty_map_is_still_geojson(headrig):
     headrig.ok("heatmap", write_jsonl([{"at": "Tokyo"}]), "--location", "at", "-o", "map.geojson")
     assert json.loads(Path("map.geojson").read_text())["features"] == []
+
+
+def test_the_order_in_a_bare_pair_of_numbers_is_not_guessed(headrig):
+    write_jsonl([{"geometry": {"type": "Point", "coordinates": [13.4, 52.5]}}])
+    headrig.refused(["heatmap", "e.jsonl", "--location", "geometry.coordinates"], "--lat")
+    options = ["--lat", "geometry.coordinates[2]", "--lon", "geometry.coordinates[1]", "--zoom", "9"]
+    assert cells(headrig.rows("heatmap", "e.jsonl", *options)) == {naive.tile(52.5, 13.4, 9): 1}

@@ -34,8 +34,9 @@ def test_odd_requests_are_rows(headrig):
 
 
 def test_a_virtual_host_is_not_taken_for_the_client(headrig):
-    done = headrig.run("count", write("log", f'example.org:80 192.0.2.1 - - {REQUEST} "-" "x"\n'), "--by", "ip")
-    assert (done.returncode, done.stdout) in [(0, b"ip,count\n192.0.2.1,1\n"), (1, b""), (2, b"")]
+    write("log", f'example.org:80 192.0.2.1 - - {REQUEST} "-" "x"\n')
+    rows = headrig.rows("convert", "log", "--select", "host,ip,user")
+    assert rows == [{"host": "example.org:80", "ip": "192.0.2.1", "user": None}]
 
 
 def test_named_groups_are_typed_columns(headrig):

@@ -115,12 +115,14 @@ def test_large_ids_are_compared_exactly(headrig, ids):
 
 
 def test_a_column_is_compared_as_a_number_and_shown_as_written(headrig):
-    assert headrig.ok("convert", write("e.csv", "zip\n007\n004\n10\n"), "--where", "zip > 5").stdout == b"zip\n007\n10\n"
+    assert (
+        headrig.ok("convert", write("e.csv", "zip\n007\n004\n10\n"), "--where", "zip > 5").stdout == b"zip\n007\n10\n"
+    )
 
 
 def test_named_types_overrule(headrig):
     write("e.csv", 'a,b,c,d,e,f\n1,007,2,1541287800,"{""x"": [1]}",TRUE\n')
-    types = [f"--type={pair}" for pair in "a=text b=int c=float d=time e=json f=bool".split()]
+    types = [f"--type={pair}" for pair in ["a=text", "b=int", "c=float", "d=time", "e=json", "f=bool"]]
     assert headrig.ok("convert", "e.csv", *types, "--to", "jsonl").stdout == (
         b'{"a":"1","b":7,"c":2.0,"d":"2018-11-03T23:30:00Z","e":{"x":[1]},"f":true}\n'
     )
