@@ -77,7 +77,8 @@ impl File<'_> {
             let (cause, line) = (crate::text::NOT_UTF8.into(), Some(count_lines(&head[..header.start]) + 1));
             return Err(Error::Refused { cause, hint: "save the file as UTF-8, or pass --encoding".into(), line });
         }
-        stream.head.drain(..start + header.end);
+        // A header that is the whole file may lack the line feed that it was given above.
+        stream.head.drain(..stream.head.len().min(start + header.end));
         if body == Body::JsonDocuments {
             stream = stream.through(|bytes| Ok(Box::new(json::Unfold::new(bytes))))?;
             is_plain = false;

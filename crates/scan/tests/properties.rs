@@ -110,3 +110,9 @@ proptest! {
         twins::values::check_number(&text);
     }
 }
+
+#[test]
+fn a_header_with_no_line_feed_names_the_columns() {
+    let scanned = twins::scan_any_way(b"kind,page", &Default::default(), headrig_scan::Need::Copy).unwrap();
+    assert_eq!((scanned.names, scanned.rows.len()), (vec!["kind".into(), "page".into()], 0));
+}
