@@ -52,7 +52,7 @@ pub(crate) fn build(pass: Arc<Pass>, zone: &Zone, order: Option<DateOrder>, tact
     let runtime = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(Pool::new((host.memory / 10 * 7).max(LEAST_POOL * host.threads))))
         .with_disk_manager_builder(
-            DiskManagerBuilder::default().with_mode(spill_files).with_max_spill_merge_fan_in(32),
+            DiskManagerBuilder::default().with_mode(spill_files).with_max_spill_merge_fan_in(16),
         );
     let builder = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
     let mut builder = builder.with_default_features().with_query_planner(Arc::new(Planner));

@@ -125,10 +125,12 @@ impl TempFileFactory for ScratchFolder {
     }
 }
 
-/// DataFusion's fair pool, except that `RepartitionExec` is never refused.
+/// DataFusion's fair pool, except that it refuses nothing that is needed to make progress.
 ///
-/// In DataFusion 55 a refusal makes it spill, and its spill reader can then wait for ever (apache/datafusion#24883).
-/// Its queues stay short as long as every output partition is being read, which holds for the plans that we run.
+/// - `RepartitionExec` is not counted. In DataFusion 55 a refusal makes it spill, and its spill reader can then wait
+///   for ever (apache/datafusion#24883). Its queues stay short as long as every output partition is being read.
+/// - Merges are not counted either. They hold a batch or two of each of a bounded number of inputs.
+/// - Any operator may have a few batches, however many others there are to share with.
 #[derive(Debug)]
 pub(crate) struct Pool(FairSpillPool);
 
@@ -139,7 +141,9 @@ impl Pool {
 }
 
 fn is_exempt(consumer: &MemoryConsumer) -> bool {
-    consumer.name().starts_with("RepartitionExec")
+    ["RepartitionExec", "SortPreservingMergeExec", "ExternalSorterMerge"]
+        .iter()
+        .any(|name| consumer.name().starts_with(name))
 }
 
 impl MemoryPool for Pool {
@@ -172,7 +176,12 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> PlanResult<()> {
-        if is_exempt(reservation.consumer()) { Ok(()) } else { self.0.try_grow(reservation, additional) }
+        const FEW_BATCHES: usize = 16 << 20;
+        if is_exempt(reservation.consumer()) || reservation.size() + additional <= FEW_BATCHES {
+            self.grow(reservation, additional);
+            return Ok(());
+        }
+        self.0.try_grow(reservation, additional)
     }
 
     fn reserved(&self) -> usize {

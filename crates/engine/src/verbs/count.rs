@@ -1,8 +1,12 @@
 //! `count`: how many rows each key has.
 
+use std::ops::Range;
+
 use clap::Args;
-use datafusion::functions_aggregate::expr_fn::{count, count_distinct, sum};
-use datafusion::logical_expr::{ident, lit};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::functions::expr_fn::coalesce;
+use datafusion::functions_aggregate::expr_fn::{count, grouping, sum};
+use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlanBuilder, cast, grouping_set, ident, lit};
 use headrig_scan::Need;
 use headrig_views::Shape;
 
@@ -47,14 +51,15 @@ impl Count {
         let rows = if inputs.is_empty() { selected.rows()? } else { selected.rows()?.project(inputs)? };
 
         let (first_sum, first_distinct) = (keys.len(), keys.len() + sums.len());
+        let columns_in = |range: Range<usize>| range.map(|index| ident(place(index))).collect::<Vec<_>>();
         let mut measures = vec![count(lit(1))];
-        for index in first_sum..first_distinct {
-            measures.push(sum(call(planning, WIDEN, vec![ident(place(index))])?));
+        for column in columns_in(first_sum..first_distinct) {
+            measures.push(sum(call(planning, WIDEN, vec![column])?));
         }
-        measures.extend(
-            (first_distinct..first_distinct + distincts.len()).map(|index| count_distinct(ident(place(index)))),
-        );
-        let groups = rows.aggregate((0..keys.len()).map(|index| ident(place(index))), measures)?;
+        let groups = match columns_in(first_distinct..first_distinct + distincts.len()) {
+            counted if counted.is_empty() => rows.aggregate(columns_in(0..keys.len()), measures)?,
+            counted => with_distinct_counts(rows, columns_in(0..keys.len()), measures, counted)?,
+        };
 
         let mut columns = Vec::new();
         for (index, (column, name)) in groups.schema().columns().into_iter().zip(&names).enumerate() {
@@ -66,4 +71,46 @@ impl Count {
         let plan = groups.project(columns)?.sort(largest_first(count_name, key_names))?.limit(0, self.top)?.build()?;
         Ok(Answer::new(plan, Shape::Counts { keys: keys.len() }, title("Count", key_names)))
     }
+}
+
+/// Groups by the keys and each `counted` column first, and then by the keys alone. Unlike `count(DISTINCT)`, which
+/// keeps a set for each key, both steps are vectorised and can spill.
+fn with_distinct_counts(
+    rows: LogicalPlanBuilder,
+    keys: Vec<Expr>,
+    measures: Vec<Expr>,
+    counted: Vec<Expr>,
+) -> Result<LogicalPlanBuilder> {
+    let partial = |index: usize| format!("partial{index}");
+    let mut partials: Vec<Expr> =
+        measures.into_iter().zip(0..).map(|(measure, index)| measure.alias(partial(index))).collect();
+    let mut totals: Vec<Expr> = (0..partials.len()).map(|index| sum(ident(partial(index)))).collect();
+    let mut sets: Vec<Vec<Expr>> =
+        counted.iter().map(|column| [&keys[..], std::slice::from_ref(column)].concat()).collect();
+    let finer = if sets.len() == 1 {
+        sets.remove(0)
+    } else {
+        // Every row is in each set, so the other measures come from the first alone.
+        partials.push(grouping(counted[0].clone()).alias("is_other_set"));
+        let from_first = |total: Expr| total.filter(ident("is_other_set").eq(lit(0))).build();
+        totals = totals.into_iter().map(from_first).collect::<Result<_, _>>()?;
+        vec![grouping_set(sets)]
+    };
+    let groups = rows
+        .aggregate(finer, partials)?
+        .aggregate(keys.clone(), totals.into_iter().chain(counted.into_iter().map(count)))?;
+    // With no rows and no keys, the sum of no counts is null. A sum of sums needs no more digits than they had.
+    let columns = groups.schema().iter().enumerate().map(|(index, (table, field))| {
+        let column = Expr::from((table, field));
+        match *field.data_type() {
+            _ if index < keys.len() => return column,
+            _ if index == keys.len() => coalesce(vec![column, lit(0i64)]),
+            DataType::Decimal128(38, 0) => cast(column, DataType::Decimal128(31, 0)),
+            DataType::Decimal256(_, scale) => cast(column, DataType::Decimal256(60, scale)),
+            _ => column,
+        }
+        .alias(format!("measure{index}"))
+    });
+    let columns: Vec<Expr> = columns.collect();
+    Ok(groups.project(columns)?)
 }

@@ -186,7 +186,9 @@ impl<'a> Sample<'a> {
                 return Some(index);
             }
             let is_data = is_full && typed > 0 && (words == 0 || row.filled() >= self.width);
-            if row.cells.is_empty() || is_data || (row.filled() >= self.width && words == 0) {
+            // A title may happen to have as many commas as a row, but two such lines are a table.
+            let is_table = row.filled() >= self.width && (words == 0 || widest_above >= self.width);
+            if row.cells.is_empty() || is_data || is_table {
                 return None;
             }
             widest_above = widest_above.max(row.filled());
@@ -206,14 +208,14 @@ impl<'a> Sample<'a> {
         let first = self.rows.first()?;
         let (typed, words) = self.fit(first);
         let is_known = |cell: &String| known.into_iter().flatten().any(|name| name.eq_ignore_ascii_case(cell));
+        if first.cells.iter().filter(|cell| is_known(cell)).count() * 2 >= first.filled().max(1) {
+            return Some(0);
+        }
         let is_header = match known {
             _ if self.is_title(first) || (first.filled() < 2.min(self.width) && first.cells.len() != self.width) => {
                 false
             }
-            Some(_) => {
-                first.cells.iter().filter(|cell| is_known(cell)).count() * 2 >= first.filled().max(1)
-                    || (typed == 0 && words > 0 && self.has_types())
-            }
+            Some(_) => typed == 0 && words > 0 && self.has_types(),
             None => words >= typed && (self.rows.len() > 1 || typed == 0),
         };
         self.header_below_title().filter(|_| known.is_none() || self.has_types()).or(is_header.then_some(0))
