@@ -35,10 +35,9 @@ def test_a_key_may_be_called_count(headrig):
     assert headrig.ok("count", write_csv("count", [["a"], ["a"]]), "--by", "count").stdout == b"count,count_2\na,2\n"
 
 
-def test_sums_do_not_wrap_around(headrig):
-    values = [2**63 - 1, 2**63 - 1, 5]
+@pytest.mark.parametrize("values", [[2**63 - 1, 2**63 - 1, 5], [10**38 - 1] * 3], ids=["64-bit", "128-bit"])
+def test_sums_do_not_wrap_around(headrig, values):
     assert headrig.rows("count", write_jsonl({"v": v} for v in values), "--sum", "v")[0]["v"] == sum(values)
-    headrig.refused(["count", write_jsonl([{"v": 10**38 - 1}] * 3), "--sum", "v"], "sum")
 
 
 def test_missing_and_empty_keys_stay_apart(headrig):

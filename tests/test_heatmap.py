@@ -124,8 +124,7 @@ def test_an_empty_map_is_still_geojson(headrig):
     assert json.loads(Path("map.geojson").read_text())["features"] == []
 
 
-def test_the_order_in_a_bare_pair_of_numbers_is_not_guessed(headrig):
-    write_jsonl([{"geometry": {"type": "Point", "coordinates": [13.4, 52.5]}}])
-    headrig.refused(["heatmap", "e.jsonl", "--location", "geometry.coordinates"], "--lat")
-    options = ["--lat", "geometry.coordinates[2]", "--lon", "geometry.coordinates[1]", "--zoom", "9"]
-    assert cells(headrig.rows("heatmap", "e.jsonl", *options)) == {naive.tile(52.5, 13.4, 9): 1}
+@pytest.mark.parametrize("source", ["--location g.coordinates", "--lat g.coordinates[2] --lon g.coordinates[1]"])
+def test_the_coordinates_of_a_geojson_point_are_longitude_first(headrig, source):
+    write_jsonl([{"g": {"type": "Point", "coordinates": [13.4, 52.5]}}])
+    assert cells(headrig.rows("heatmap", "e.jsonl", *source.split(), "--zoom", "9")) == {naive.tile(52.5, 13.4, 9): 1}

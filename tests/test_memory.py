@@ -55,3 +55,13 @@ def test_one_distinct_count_of_many_values(headrig, many_keys):
 )
 def test_joins_and_windows_in_little_memory(headrig, many_keys, query, answer):
     assert headrig.rows("sql", query, many_keys, "--memory", "4M", timeout=60) == [{"n": answer}]
+
+
+@pytest.mark.parametrize(
+    ("options", "last"), [("--by k", b"%0100d,1\n" % 999_999), ("--distinct k", b",1000000\n")], ids=["by", "distinct"]
+)
+def test_keys_far_beyond_the_limit(headrig, options, last):
+    """More than the least memory that the engine gives itself, whatever the limit."""
+    write("e.csv", "k,v\n" + "".join(f"{at:0100},1\n" for at in range(1_000_000)))
+    done = headrig.ok("count", "e.csv", *options.split(), "--memory", "32M", "--threads", "2", timeout=60)
+    assert done.stdout[-len(last) :] == last
