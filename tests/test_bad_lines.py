@@ -146,3 +146,9 @@ def test_an_excerpt_is_short_and_sends_no_control_characters(headrig):
     message = headrig.refused(["count", write("e.jsonl", events() + b"\x1b[2J" + b"x" * 100_000)], "e.jsonl:101")
     assert len(message) < 1000
     assert "\x1b" not in message
+
+
+def test_damage_is_found_when_the_other_side_of_a_join_is_empty(headrig):
+    query = "SELECT count(*) FROM 'few.csv' AS few JOIN t USING (k) WHERE few.n > 5"
+    write("few.csv", "k,n\na,1\n")
+    headrig.refused(["sql", query, damaged("no-json")], "e.jsonl:52")

@@ -106,9 +106,9 @@ def test_a_word_above_one_column_of_numbers_is_a_header(headrig):
     assert headrig.rows("count", "-", "--sum", "v", stdin=b"v\n10\n11\n") == [{"count": 2, "v": 21}]
 
 
-def test_rows_that_repeat_the_header_are_not_passed_over_in_silence(headrig):
-    done = headrig.ok("count", write("e.csv", "GET,ok\nPUT,ok\nGET,ok\nGET,ok\n"))
-    assert b"header" in done.stderr
+def test_rows_that_repeat_a_doubtful_header_are_kept(headrig):
+    write("e.csv", "GET,ok\nPUT,ok\nGET,ok\nGET,ok\n")
+    assert headrig.counts("e.csv", "GET") == {"GET": 2, "PUT": 1}
     assert headrig.counts("e.csv", "method", "--columns", "method,outcome") == {"GET": 3, "PUT": 1}
 
 

@@ -130,16 +130,13 @@ def test_a_star_shows_the_fields_and_nothing_else(headrig, query, columns):
 
 
 @pytest.mark.parametrize(
-    "query", ["SELECT v FROM t ORDER BY v", "SELECT * FROM t ORDER BY 1", "SELECT DISTINCT v FROM t ORDER BY v"]
+    "query",
+    ["SELECT v FROM t ORDER BY v", "SELECT * FROM t ORDER BY 1", "SELECT v FROM (SELECT * FROM t) ORDER BY v"]
+    + ["SELECT DISTINCT v FROM t ORDER BY v", "WITH x AS (SELECT v FROM t) SELECT v FROM x WHERE v > 0 ORDER BY v"],
 )
 def test_numbers_sort_by_value_and_keep_their_spelling(headrig, query):
     shown = headrig.ok("sql", query, write("e.csv", "v\n1.10\n10\n9\n1.1\n")).stdout.split()[1:]
     assert (set(shown[:2]), shown[2:]) == ({b"1.1", b"1.10"}, [b"9", b"10"])
-
-
-def test_a_column_that_an_outer_query_sorts_is_read_as_numbers(headrig):
-    rows = headrig.rows("sql", "SELECT v FROM (SELECT * FROM t) ORDER BY v", write("e.csv", "v\n10\n9\n1.10\n"))
-    assert [row["v"] for row in rows] == [1.1, 9, 10]
 
 
 def test_two_columns_of_numbers_are_equal_by_value(headrig):
