@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import duckdb
 import pytest
-from support.files import jsonl, write, write_jsonl
+from support.files import jsonl, write, write_csv, write_jsonl
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +143,14 @@ def test_two_columns_of_numbers_are_equal_by_value(headrig):
     write("e.csv", "x,y\n2,2.00\n3,3.50\n")
     assert headrig.rows("sql", "SELECT x FROM t WHERE x = y", "e.csv") == [{"x": 2}]
     assert headrig.rows("sql", "SELECT a.x FROM t a JOIN t b ON a.x = b.y", "e.csv") == [{"x": 2}]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [(["1.10", "1.1"], ["1.1", "1.10"]), ([2**53, 2**53 + 1, 2], [2**53, 2.0, 0.5])], ids=str
+)
+def test_a_join_does_not_merge_keys(headrig, left, right):
+    write_csv("k", zip(left), "a.csv"), write_csv("k", zip(right), "b.csv")
+    assert headrig.rows("sql", "SELECT count(*) AS n FROM 'a.csv' a JOIN 'b.csv' b ON a.k = b.k") == [{"n": 2}]
 
 
 def test_a_join_does_not_merge_codes_with_numbers(headrig):
