@@ -68,13 +68,22 @@ pub(crate) struct Pass {
     left_out: Mutex<BTreeMap<&'static str, u64>>,
     /// The starts of the periods that have any rows.
     periods: Mutex<BTreeSet<i64>>,
+    /// The sources that some scan has read to the end.
+    pub finished: Mutex<BTreeSet<usize>>,
     /// The zoom of a heat map, once it has been fitted.
     pub zoom: OnceLock<u8>,
 }
 
 impl Pass {
     pub fn new(host: Arc<Host>, ledger: Ledger) -> Pass {
-        Pass { host, ledger, left_out: Mutex::default(), periods: Mutex::default(), zoom: OnceLock::new() }
+        Pass {
+            host,
+            ledger,
+            left_out: Mutex::default(),
+            periods: Mutex::default(),
+            finished: Mutex::default(),
+            zoom: OnceLock::new(),
+        }
     }
 
     pub fn of(config: &SessionConfig) -> Result<Arc<Pass>> {

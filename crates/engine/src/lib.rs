@@ -34,6 +34,7 @@ mod keyed;
 mod monitor;
 mod options;
 mod output;
+mod passes;
 mod period;
 mod report;
 mod session;

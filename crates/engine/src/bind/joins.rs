@@ -57,7 +57,7 @@ impl Binder<'_> {
         let sides: Vec<_> =
             self.in_scope().into_iter().filter_map(|index| Some((index, self.relations[index].find(name)?))).collect();
         let is_text =
-            sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Value).is_string());
+            sides.iter().any(|(index, target)| self.relations[*index].data_type(target, Need::Copy).is_string());
         for (index, target) in sides {
             self.relations[index].join_on(&target, is_text);
         }

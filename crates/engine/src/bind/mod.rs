@@ -17,14 +17,16 @@ mod syntax;
 use std::cell::RefCell;
 
 use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
 use headrig_scan::{Need, Shape};
 pub(crate) use parse::{paths_in_query, split_list};
 pub(crate) use query::plan_query;
 pub(crate) use selection::{Item, Selected, Selection};
 
-use crate::Reading;
+use self::relation::Relation;
 use crate::input::Source;
 use crate::session::Tactics;
+use crate::{Reading, Result};
 
 /// One attempt at planning a question.
 pub(crate) struct Planning<'a> {
@@ -38,8 +40,18 @@ pub(crate) struct Planning<'a> {
     pub interests: RefCell<Vec<Interest>>,
 }
 
+impl Planning<'_> {
+    /// For each source that the question scans, a plan that checks every line and builds no column.
+    pub fn checks(&self) -> Result<Vec<(usize, LogicalPlan)>> {
+        let is_scanned: Vec<bool> = self.interests.borrow().iter().map(|interest| interest.is_scanned).collect();
+        let scanned = self.sources.iter().filter(|source| is_scanned[source.id]);
+        scanned.map(|source| Ok((source.id, Relation::new(self, source, 0).scan("input")?.build()?))).collect()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interest {
+    pub is_scanned: bool,
     pub paths: Vec<Vec<String>>,
     /// All fields are shown, or a name was not found.
     pub is_wide: bool,

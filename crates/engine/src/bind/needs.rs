@@ -25,6 +25,23 @@ impl Binder<'_> {
     /// Binds the names directly inside `expr` whose need is not the usual [`Need::Value`].
     pub(super) fn bind_operands(&mut self, expr: &mut Expr) {
         match expr {
+            // Compared as doubles, neighbouring ids would be equal, so the double must be that very integer as well.
+            Expr::BinaryOp { left, op: Op::Eq, right }
+                if let Some((mut integer, mut double)) = self.integer_and_double(left, right) =>
+            {
+                [&mut integer, &mut double].into_iter().for_each(|side| self.bind_name(side, Need::Value));
+                let data_type = ast::DataType::Decimal(ast::ExactNumberInfo::PrecisionAndScale(38, 0));
+                let whole = Expr::Cast {
+                    kind: ast::CastKind::TryCast,
+                    expr: double.clone().into(),
+                    data_type,
+                    array: false,
+                    format: None,
+                };
+                let [left, right] = [double, whole]
+                    .map(|side| Expr::BinaryOp { left: integer.clone().into(), op: Op::Eq, right: side.into() }.into());
+                *expr = Expr::BinaryOp { left, op: Op::And, right };
+            }
             Expr::BinaryOp { left, op, right } => match op {
                 Op::Eq | Op::NotEq | Op::Spaceship => self.compare(left, [&mut **right], Comparison::Equality),
                 Op::Lt | Op::LtEq | Op::Gt | Op::GtEq => self.compare(left, [&mut **right], Comparison::Order),
@@ -87,6 +104,17 @@ impl Binder<'_> {
         self.find(expr).map(|found| self.relations[found.relation].data_type(&found.target, need))
     }
 
+    fn integer_and_double(&self, a: &Expr, b: &Expr) -> Option<(Expr, Expr)> {
+        [(a, b), (b, a)].into_iter().find_map(|(integer, double)| {
+            match (self.type_of(integer, Need::Value)?, self.type_of(double, Need::Value)?) {
+                (DataType::Int64 | DataType::Decimal128(_, 0), DataType::Float64) => {
+                    Some((integer.clone(), double.clone()))
+                }
+                _ => None,
+            }
+        })
+    }
+
     fn is_temporal(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Interval(_) | Expr::TypedString(_) => true,
@@ -112,6 +140,7 @@ impl Binder<'_> {
             let needs = [self.need_beside(&typed, other, comparison), self.need_beside(other, &typed, comparison)];
             let (is_column, had_unknown) =
                 ([&typed, &*other].map(|side| self.find(side).is_some()), self.unknown.is_some());
+            let is_stray_word = is_column == [true, false] && parts(other).is_some();
             if let Some(need) = needs[0] {
                 self.bind_name(subject, need);
                 suit_literal(other, need, is_column[0]);
@@ -120,7 +149,7 @@ impl Binder<'_> {
                 self.bind_name(other, need);
                 suit_literal(subject, need, is_column[1]);
             }
-            if is_column == [true, false] && parts(other).is_some() {
+            if is_stray_word {
                 self.bind_name(other, Need::Value);
                 let quoting = |error: Error| match error.advice().filter(|advice| advice.ends_with('?')) {
                     None if !had_unknown => error.hint("if it is text, put it in 'single' quotes"),
@@ -137,7 +166,12 @@ impl Binder<'_> {
             text.contains([':', '-', '/'])
                 && parse_time(text.as_bytes(), &self.planning.reading.zone, Some(DateOrder::DayFirst)).is_some()
         };
-        let is_text = |expr: &Expr| self.type_of(expr, Need::Value).is_some_and(|data_type| data_type.is_string());
+        // Between tables a column is a key, in which `1.10` among `1.1` is not a number.
+        let is_join = self.find(column).zip(self.find(other)).is_some_and(|(a, b)| a.relation != b.relation);
+        let is_text = |expr: &Expr| {
+            self.type_of(expr, if is_join { Need::Copy } else { Need::Value })
+                .is_some_and(|data_type| data_type.is_string())
+        };
         Some(match text_literal(other) {
             Some(text) if is_time(text) && (comparison == Comparison::Order || self.is_temporal(column)) => Need::Time,
             Some(_)

@@ -196,6 +196,7 @@ impl<'a> Relation<'a> {
         let columns =
             self.uses.iter().map(|(name, known)| self.column(name, &known.target, known.need.unwrap_or(self.copying)));
         let columns: Vec<Column> = columns.collect();
+        self.interest(|interest| interest.is_scanned = true);
         let mut unsettled = None;
         for column in &columns {
             if let Origin::Field(path, rule) = &column.origin {

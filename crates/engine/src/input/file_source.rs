@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use datafusion::common::Result as PlanResult;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -86,7 +87,12 @@ impl FileSource for LogSource {
         *execution = Some((feed.clone(), joined));
         let scan = Scan { pass: self.pass.clone(), table: self.table.clone(), plan: self.plan.clone(), feed };
         let batches = if self.order == Order::Input { scan.ordered_stream() } else { scan.shared_stream() };
-        Ok(Arc::new(Opener(Mutex::new(Some(batches)))))
+        let (pass, source) = (self.pass.clone(), self.table.source);
+        let at_end = stream::poll_fn(move |_| {
+            lock(&pass.finished).insert(source);
+            Poll::Ready(None)
+        });
+        Ok(Arc::new(Opener(Mutex::new(Some(batches.chain(at_end).boxed())))))
     }
 
     fn table_schema(&self) -> &TableSchema {
