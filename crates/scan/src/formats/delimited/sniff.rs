@@ -246,11 +246,18 @@ impl<'a> Sample<'a> {
                 name_columns(&(0..self.width).map(name).collect::<Vec<_>>(), &[])
             }
         };
-        // Below the header, units have a word in every typed column, and in the others nothing or a word in brackets.
+        // Below the header, units are the only words in the typed columns, and the others have nothing or a word in brackets.
         let units = index.and_then(|index| self.rows.get(index + 1)).filter(|row| {
             let (typed, words) = self.fit(row);
             let is_unit = |(cell, &typed): (&String, &bool)| typed || cell.is_empty() || cell.starts_with(['(', '[']);
-            self.width > 1 && typed == 0 && words > 0 && row.cells.iter().zip(&self.typed).all(is_unit)
+            let is_alone = || {
+                self.rows
+                    .iter()
+                    .skip_while(|other| other.range != row.range)
+                    .skip(1)
+                    .all(|below| self.fit(below).1 == 0)
+            };
+            self.width > 1 && typed == 0 && words > 0 && is_alone() && row.cells.iter().zip(&self.typed).all(is_unit)
         });
         let written = |row: Option<&Row>| row.map_or(Vec::new(), |row| self.head[row.range.clone()].to_vec());
         let is_header_evident = known.is_some() || header.is_some_and(|header| self.fit(header).1 > 0);
