@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 
 import pytest
@@ -115,3 +116,15 @@ def test_rows_that_repeat_a_doubtful_header_are_kept(headrig):
 def test_a_file_without_the_header_of_the_others_is_named(headrig):
     write("1.csv", "a,b\nx,y\n"), write("2.csv", "p,q\nr,s\n")
     assert b"2.csv" in headrig.run("count", "*.csv", "--by", "a").stderr
+
+
+@pytest.mark.parametrize("dressed", ['"1,200"', "$2.50", "(4)", "4-", "\u22124", "\uff12"])
+def test_numbers_in_a_spreadsheets_dress_stay_text_and_a_note_says_why(headrig, dressed):
+    done = headrig.ok("convert", write("e.csv", f"ip,n\n10.0.0.1,1\n10.0.0.2,{dressed}\n"), "--to", "jsonl")
+    example = dressed.strip('"')
+    assert [json.loads(line)["n"] for line in done.stdout.splitlines()] == ["1", example]
+    assert done.stderr.decode() == f"note: `n` is kept as text, because `{example}` is not a plain number\n"
+
+
+def test_a_header_with_no_line_end_is_a_file_with_no_rows(headrig):
+    assert headrig.rows("count", write("e.csv", "kind,page")) == [{"count": 0}]

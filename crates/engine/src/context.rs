@@ -68,6 +68,8 @@ pub(crate) struct Pass {
     left_out: Mutex<BTreeMap<&'static str, u64>>,
     /// The starts of the periods that have any rows.
     periods: Mutex<BTreeSet<i64>>,
+    /// What the user should know about how columns were read.
+    pub remarks: Mutex<BTreeSet<String>>,
     /// The sources that some scan has read to the end.
     pub finished: Mutex<BTreeSet<usize>>,
     /// The zoom of a heat map, once it has been fitted.
@@ -81,6 +83,7 @@ impl Pass {
             ledger,
             left_out: Mutex::default(),
             periods: Mutex::default(),
+            remarks: Mutex::default(),
             finished: Mutex::default(),
             zoom: OnceLock::new(),
         }

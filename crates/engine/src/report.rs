@@ -3,7 +3,7 @@
 use headrig_views::printable;
 
 use crate::context::Pass;
-use crate::{Job, Reading, Verb};
+use crate::{Job, Reading, Verb, lock};
 
 /// Accounts for every line. Lines are records: blank lines and headers are not counted.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,7 @@ impl Report {
         if let Some((_, file, lines)) = totals.first_title {
             notes.push(format!("{file}: passed over {} above the header", counted(lines as u64, "line")));
         }
+        notes.extend(lock(&pass.remarks).iter().cloned());
         if job.readings().any(Reading::skips_bad_lines) {
             let first = totals.first_bad.map_or(String::new(), |(_, bad)| format!(" (first at {})", bad.summary()));
             notes.push(format!(

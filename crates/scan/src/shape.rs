@@ -4,6 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::value::Traits;
+use crate::value::number::is_dressed_up;
 use crate::{MAX_COLUMNS, Type};
 
 /// A nested object with more distinct keys than this is a map, and is kept as JSON text.
@@ -30,6 +31,17 @@ pub struct Shape {
     /// Further keys are of no interest.
     pub(crate) sealed: bool,
     pub(crate) stated: Option<Type>,
+    words: Words,
+}
+
+/// The words in a column of a flat format. A later variant takes the place of an earlier one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Words {
+    #[default]
+    None,
+    /// All are numbers with separators, units or the like. This is one of them.
+    DressedNumbers(String),
+    Other,
 }
 
 impl Shape {
@@ -97,6 +109,23 @@ impl Shape {
     }
 
     #[inline]
+    pub(crate) fn observe_word(&mut self, word: &[u8]) {
+        if self.words != Words::Other {
+            let dressed = str::from_utf8(word).ok().filter(|word| is_dressed_up(word));
+            self.words = std::mem::take(&mut self.words)
+                .max(dressed.map_or(Words::Other, |word| Words::DressedNumbers(word.into())));
+        }
+    }
+
+    /// One of the values, such as `1,200`, that alone keep this from being a column of numbers.
+    pub fn dressed_number(&self) -> Option<&str> {
+        match &self.words {
+            Words::DressedNumbers(example) => Some(example),
+            _ => None,
+        }
+    }
+
+    #[inline]
     pub(crate) fn seen_at(&mut self, position: Position) {
         self.first_seen = Some(self.first_seen.map_or(position, |first| first.min(position)));
     }
@@ -107,6 +136,7 @@ impl Shape {
         self.values += other.values;
         self.moments += other.moments;
         self.overflowed |= other.overflowed;
+        self.words = std::mem::take(&mut self.words).max(other.words);
         other.first_seen.into_iter().for_each(|position| self.seen_at(position));
         if let Some(item) = other.item {
             self.item.get_or_insert_default().merge(*item);

@@ -76,7 +76,11 @@ impl Survey {
                 let field = &mut self.shape.fields[&column.name];
                 for cell in self.rows.column(slot, &valid).filter(|cell| !cell.is_absent()) {
                     field.seen_at((file, slot as u64));
-                    field.observe(value::classify(&text.bytes[cell.range()], mark));
+                    let (value, traits) = (&text.bytes[cell.range()], value::classify(&text.bytes[cell.range()], mark));
+                    field.observe(traits);
+                    if traits == Traits::WORD {
+                        field.observe_word(value);
+                    }
                 }
             }
         }

@@ -9,8 +9,9 @@ use headrig_scan::{Column, MAX_COLUMNS, Need, OnBadLine, Origin, Others, Rule, S
 use indexmap::IndexMap;
 
 use super::{Interest, Planning};
+use crate::context::Pass;
 use crate::input::{Contents, Source, Table, TableSpec, parquet_field};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// What a name stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -191,6 +192,17 @@ impl<'a> Relation<'a> {
         }
     }
 
+    /// A column that looks like numbers, and goes to a typed output as text, should not surprise anyone.
+    fn remark_on(&self, path: &[String], rule: &Rule) -> Result<()> {
+        if let (Contents::Text(shape), Need::Copy) = (&self.source.contents, rule.need())
+            && let Some(example) = shape.get(path).and_then(Shape::dressed_number)
+        {
+            let remark = format!("`{}` is kept as text, because `{example}` is not a plain number", path.join("."));
+            lock(&Pass::of(self.planning.state.config())?.remarks).insert(remark);
+        }
+        Ok(())
+    }
+
     pub fn scan(&self, name: &str) -> Result<LogicalPlanBuilder> {
         let (reading, source) = (&self.source.reading, self.source);
         let columns =
@@ -200,6 +212,7 @@ impl<'a> Relation<'a> {
         let mut unsettled = None;
         for column in &columns {
             if let Origin::Field(path, rule) = &column.origin {
+                self.remark_on(path, rule)?;
                 unsettled = unsettled.or(rule.lacks_date_order().then(|| path.join(".")));
                 self.interest(|interest| {
                     interest.paths.push(path.clone());

@@ -61,6 +61,14 @@ pub fn parse_number(text: &[u8]) -> Result<Option<f64>, Error> {
     }
 }
 
+/// Whether a word is a number as a spreadsheet shows it, such as `1,200`, `$2.50` or `(4)`. Those are never guessed at.
+pub(crate) fn is_dressed_up(word: &str) -> bool {
+    let digits = word.trim_matches(|character| "()-\u{2212}%$€£¥ \u{a0}".contains(character));
+    let groups: Vec<&str> = digits.split([',', '.', '\u{ff0e}', '\'', ' ', '\u{a0}', '\u{202f}']).collect();
+    let is_number = |group: &&str| !group.is_empty() && group.chars().all(char::is_numeric);
+    groups.iter().all(is_number) && groups.iter().skip(1).rev().skip(1).all(|group| group.chars().count() == 3)
+}
+
 fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
     text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }
