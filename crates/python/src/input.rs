@@ -1,0 +1,82 @@
+//! The files that a job reads, and the temporary ones that stand for a table or a persisted input.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use headrig::arrow::array::RecordBatchReader;
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use pyo3::prelude::*;
+use tempfile::TempPath;
+
+use crate::job::{Shared, parse};
+use crate::stream;
+use crate::watch::watch;
+
+/// A row group is what one thread reads at a time.
+const ROW_GROUP: usize = 128 << 10;
+
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    pub input: headrig::Input,
+    /// The Parquet file that a table was written to. It is removed with the last clone.
+    _table: Option<Arc<TempPath>>,
+}
+
+#[pyclass(frozen, module = "headrig._native")]
+pub(crate) struct Input(Mutex<Files>);
+
+impl Input {
+    fn of(input: headrig::Input, table: Option<TempPath>) -> Input {
+        Input(Mutex::new(Files { input, _table: table.map(Arc::new) }))
+    }
+
+    pub fn files(&self) -> MutexGuard<'_, Files> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pymethods]
+impl Input {
+    #[new]
+    fn new(addresses: Vec<String>) -> Input {
+        Input::of(headrig::Input { addresses, ..Default::default() }, None)
+    }
+
+    #[staticmethod]
+    fn of_table(table: &Bound<'_, PyAny>, options: Vec<String>, watcher: &Bound<'_, PyAny>) -> PyResult<Input> {
+        let folder = parse::<Shared>(table.py(), &options)?.running.temp_dir.unwrap_or_else(std::env::temp_dir);
+        let batches = stream::import(table)?;
+        let (file, path) =
+            tempfile::Builder::new().prefix("headrig-").suffix(".parquet").tempfile_in(folder)?.into_parts();
+        watch(watcher, move |monitor| {
+            let properties = WriterProperties::builder()
+                .set_max_row_group_row_count(Some(ROW_GROUP))
+                .set_statistics_enabled(EnabledStatistics::None);
+            let mut writer = ArrowWriter::try_new(file, batches.schema(), Some(properties.build()))?;
+            for batch in batches {
+                let batch = batch?;
+                for start in (0..batch.num_rows()).step_by(ROW_GROUP) {
+                    monitor.check()?;
+                    writer.write(&batch.slice(start, ROW_GROUP.min(batch.num_rows() - start)))?;
+                }
+            }
+            Ok(writer.close().map(drop)?)
+        })?;
+        let addresses = vec![path.to_string_lossy().into_owned()];
+        Ok(Input::of(headrig::Input { addresses, ..Default::default() }, Some(path)))
+    }
+
+    fn keep(&self, options: Vec<String>, watcher: &Bound<'_, PyAny>) -> PyResult<Input> {
+        let (Shared { reading, running }, files) = (parse(watcher.py(), &options)?, self.files().clone());
+        let keep = move |monitor| {
+            let Files { input, _table } = files;
+            headrig::Input { reading: Some(reading), ..input }.keep(&running, monitor)
+        };
+        Ok(Input::of(watch(watcher, keep)?, None))
+    }
+
+    /// Lets go of any temporary files. Python does not promise to drop every object before it exits.
+    fn close(&self) {
+        *self.files() = Files::default();
+    }
+}

@@ -1,0 +1,114 @@
+//! Makes the library's jobs from options that are written as on the command line, and parsed by the same code.
+
+use clap::{Args, Command, FromArgMatches};
+use headrig::{Output, Reading, Report, Running, Verb};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::input::{Files, Input};
+use crate::stream::Stream;
+use crate::watch::{raise, watch};
+
+#[derive(Args)]
+pub(crate) struct Shared {
+    #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
+    pub running: Running,
+}
+
+pub(crate) fn parse<T: Args + FromArgMatches>(py: Python<'_>, options: &[String]) -> PyResult<T> {
+    let command = T::augment_args(Command::new("headrig").no_binary_name(true).disable_help_flag(true));
+    command.try_get_matches_from(options).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        // What follows the first paragraph is the usage of a command line.
+        let message = error.to_string();
+        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        raise(py, "Usage", cause.trim_end(), None, None)
+    })
+}
+
+/// A question that can be run any number of times.
+#[pyclass(frozen, module = "headrig._native")]
+pub(crate) struct Job {
+    verb: Verb,
+    shared: Shared,
+    inputs: Vec<(Option<String>, Py<Input>, Reading)>,
+}
+
+impl Job {
+    fn run<T: Send + 'static>(
+        &self,
+        watcher: &Bound<'_, PyAny>,
+        finish: impl FnOnce(&headrig::Job) -> headrig::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let files: Vec<Files> = self.inputs.iter().map(|(_, input, _)| input.get().files().clone()).collect();
+        let mut job = headrig::Job::new(self.verb.clone(), [""; 0]);
+        (job.reading, job.running) = (self.shared.reading.clone(), self.shared.running.clone());
+        for ((name, _, reading), files) in self.inputs.iter().zip(&files) {
+            job.inputs.push(headrig::Input {
+                name: name.clone(),
+                reading: Some(reading.clone()),
+                ..files.input.clone()
+            });
+        }
+        watch(watcher, move |monitor| {
+            let _open = files;
+            finish(&headrig::Job { monitor, ..job })
+        })
+    }
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        verb: &str,
+        own: Vec<String>,
+        shared: Vec<String>,
+        inputs: Vec<(Option<String>, Py<Input>, Vec<String>)>,
+    ) -> PyResult<Job> {
+        let verb = match verb {
+            "head" => Verb::Head(parse(py, &own)?),
+            "schema" => Verb::Schema,
+            "count" => Verb::Count(parse(py, &own)?),
+            "trend" => Verb::Trend(parse(py, &own)?),
+            "sessions" => Verb::Sessions(parse(py, &own)?),
+            "heatmap" => Verb::Heatmap(parse(py, &own)?),
+            "convert" => Verb::Convert(parse(py, &own)?),
+            "sql" => Verb::Sql(parse(py, &own)?),
+            _ => return Err(raise(py, "Usage", &format!("there is no verb `{verb}`"), None, None)),
+        };
+        let inputs =
+            inputs.into_iter().map(|(name, input, options)| Ok((name, input, parse::<Shared>(py, &options)?.reading)));
+        Ok(Job { verb, shared: parse(py, &shared)?, inputs: inputs.collect::<PyResult<_>>()? })
+    }
+
+    fn spool<'py>(&self, watcher: &Bound<'py, PyAny>) -> PyResult<(Stream, Bound<'py, PyDict>)> {
+        let spooled = self.run(watcher, headrig::Job::spool)?;
+        let report = fields(watcher.py(), &spooled.report)?;
+        Ok((spooled.into(), report))
+    }
+
+    fn write<'py>(
+        &self,
+        output: Vec<String>,
+        made_with: Vec<String>,
+        watcher: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let output = Output { made_with, ..parse(watcher.py(), &output)? };
+        fields(watcher.py(), &self.run(watcher, move |job| job.write(&output))?)
+    }
+}
+
+/// The fields of Python's `Report`.
+fn fields<'py>(py: Python<'py>, report: &Report) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("lines_read", report.lines_read)?;
+    fields.set_item("lines_skipped", report.lines_skipped)?;
+    fields.set_item("left_out", pyo3::types::IntoPyDict::into_py_dict(&report.left_out, py)?)?;
+    fields.set_item("rows", report.rows)?;
+    fields.set_item("zoom", report.zoom)?;
+    fields.set_item("notes", report.notes())?;
+    Ok(fields)
+}
