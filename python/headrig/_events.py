@@ -211,4 +211,6 @@ def sql(query: str, tables: Mapping[str, Source] | None = None, /, **named: Any)
     """
     options = {name: named.pop(name) for name in Options.__annotations__ if name in named}
     sources = {**(tables or {}), **named}
-    return Answer(Question("sql", {"query": query}, {name: _input(each, options) for name, each in sources.items()}, options))
+    return Answer(
+        Question("sql", {"query": query}, {name: _input(each, options) for name, each in sources.items()}, options)
+    )

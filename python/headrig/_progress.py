@@ -63,7 +63,9 @@ class Watcher:
         elif sys.stderr and sys.stderr.isatty():
             bar = "" if share is None else f"[{'#' * round(share * _BAR):{_BAR}}] "
             self._is_on_terminal = True
-            print(f"\r{(bar + text)[: shutil.get_terminal_size().columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True)
+            print(
+                f"\r{(bar + text)[: shutil.get_terminal_size().columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True
+            )
 
     def _erase_line(self) -> None:
         if self._is_on_terminal:

@@ -50,7 +50,9 @@ class FastBag(ChoosesThreads, Bag):
         is_plain = default is no_default or default is None or type(default) in (bool, int) or _is_plain_text(default)
         if self._text is None or plucks is None or plucks.default is not None or not (is_plain and _is_plain_text(key)):
             return super().pluck(key, default)
-        return _elements(self._text, Plucks((*plucks.keys, key), None if default is no_default else json.dumps(default)))
+        return _elements(
+            self._text, Plucks((*plucks.keys, key), None if default is no_default else json.dumps(default))
+        )
 
     def count(self, split_every: Any = None) -> Any:
         if self._text is None or self._plucks is None:
@@ -141,7 +143,7 @@ def _each(
     name = f"{PREFIX}{work.__name__}-{tokenize(text, arguments, only)}"
     tasks = []
     for number, part in enumerate(only or range(text.npartitions)):
-        call = (work, TaskRef((text.name, part)), *arguments)
+        call: tuple[Any, ...] = (work, TaskRef((text.name, part)), *arguments)
         tasks.append(Task((name, number), reify, Task(None, *call)) if is_lazy else Task((name, number), *call))
     return _bag(name, tasks, [text])
 
@@ -160,7 +162,7 @@ def _is_utf8(encoding: Any) -> bool:
 
 
 def _text(
-    urlpath: Any, blocksize: Any, compression: Any, errors: str, storage_options: Any, files_per_partition: Any
+    urlpath: Any, blocksize: Any, compression: Any, errors: Any, storage_options: Any, files_per_partition: Any
 ) -> Bag:
     """Lists and cuts the files just as Dask does."""
     if blocksize is None:
@@ -189,7 +191,9 @@ def read_text(*args: Any, **kwargs: Any) -> Any:
     bound.apply_defaults()
     given = bound.arguments
     is_ours = _is_utf8(given.pop("encoding")) and given.pop("collection") and not given.pop("include_path")
-    is_ours = is_ours and given.pop("linedelimiter") is None and None in (given["blocksize"], given["files_per_partition"])
+    is_ours = (
+        is_ours and given.pop("linedelimiter") is None and None in (given["blocksize"], given["files_per_partition"])
+    )
     if is_ours:
         text = _text(**given | {"storage_options": given["storage_options"] or {}})
         if text.npartitions:

@@ -81,7 +81,7 @@ def _kind(dtype: Any) -> str:
 
 def _objects(values: Iterable[Any], dtype: Any) -> "pd.Series[Any]":
     """Pandas infers a type here just as it does for a column of dicts."""
-    return pd.DataFrame(list(zip(values)))[0].astype(dtype)  # type: ignore[no-any-return]
+    return pd.DataFrame(list(zip(values)))[0].astype(dtype)
 
 
 def _check(rows: list[Any], layout: Layout) -> None:
