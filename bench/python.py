@@ -87,6 +87,9 @@ def compare(job: str, headrig: str, runs: int) -> bool:
     tools, target = (
         (("headrig.bag", "dask.bag"), BAG[job][1]) if job in BAG else (("headrig", "command"), NATIVE_TARGET)
     )
+    if job in BAG:  # into the page cache, so that the first tool does not pay for both
+        for path in Path().glob(jobs.EVENTS):
+            path.read_bytes()
     results = [[measure(job, tool, headrig) for tool in tools] for _ in range(runs)]
     if len({answer for pair in results for _, answer in pair}) > 1:
         sys.exit(f"{job}: the answers differ")

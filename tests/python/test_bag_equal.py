@@ -11,7 +11,9 @@ import dask.bag
 import headrig.bag
 import pandas as pd
 import pytest
+from launch_archive import write_lines
 from headrig import _native
+from headrig.bag import _plan
 
 # Values that are equal in Python but written differently, or written alike but different.
 PLAIN = [
@@ -285,3 +287,30 @@ def test_random_frames(seed, tmp_path):
     else:
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
         assert repr(ours.to_numpy().tolist()) == repr(theirs.to_numpy().tolist())
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda frame: frame.name.value_counts(),
+        lambda frame: frame.name.value_counts(dropna=False, normalize=True),
+        lambda frame: frame.width.value_counts(sort=True),
+        lambda frame: frame.width.value_counts(split_out=3),
+        lambda frame: frame.width.value_counts().partitions[5:20],
+        lambda frame: frame.name.value_counts().nlargest(3),
+        lambda frame: frame[frame.width > 3].name.head(5, compute=False),
+        lambda frame: frame.assign(twice=frame.width * 2).groupby(frame.name).twice.sum(),
+    ],
+)
+def test_counts_over_many_partitions_keep_their_order(ask, tmp_path):
+    rng = random.Random(3)
+    for number in range(2 * _plan.JOINED + 1):
+        rows = [
+            {"name": rng.choice([*"abcdefghij", None]) if row else "a", "width": rng.randrange(30)} for row in range(20)
+        ]
+        write_lines(tmp_path / f"{number}.jsonl", rows)
+    ours, theirs = (
+        ask(db.read_text(str(tmp_path / "*")).map(json.loads).to_dataframe()) for db in (headrig.bag, dask.bag)
+    )
+    assert ours.optimize().npartitions == theirs.optimize().npartitions
+    pd.testing.assert_series_equal(ours.compute(), theirs.compute())

@@ -1,4 +1,4 @@
-"""`headrig.bag` in use: on every scheduler, with the fast path taken, and where `to_dataframe` differs from Dask's."""
+"""`headrig.bag` in use: on one machine and on a cluster, with the fast path taken, and where `to_dataframe` differs from Dask's."""
 
 import json
 import os
@@ -9,21 +9,19 @@ import dask
 import dask.bag
 import headrig
 import headrig.bag as db
-import pandas as pd
 import pytest
 from distributed import Client
-from headrig.bag import _frame, _partition
+from headrig.bag import _frame, _partition, _plan
 from launch_archive import served, top_specs, write_archive, write_lines
 
 
-@pytest.fixture(params=["default", "processes", "cluster"])
+@pytest.fixture(params=["default", "cluster"])
 def scheduler(request):
     if request.param == "cluster":
         with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
             yield
     else:
-        with dask.config.set(scheduler=None if request.param == "default" else request.param):
-            yield
+        yield
 
 
 def test_the_launch_analysis_over_the_web(scheduler, tmp_path):
@@ -67,7 +65,7 @@ def test_threads_are_the_default_only_where_no_partition_needs_the_gil(events):
 
     counts = events.pluck("spec").frequencies()
     assert is_here(counts) and is_here(counts.topk(1, key=1))
-    assert not is_here(events)
+    assert not is_here(events.repartition(1)) and not is_here(db.read_text(__file__))
     assert not is_here(counts, scheduler="processes")
 
 
@@ -91,7 +89,7 @@ def test_the_sample_finds_late_fields_and_decimals(spoiler, tmp_path):
     found = frame(tmp_path, [{"n": 1, "x": 0.5}], [{"n": 2}], [{"n": 3}, late]).compute()
     assert found.n.tolist() == [1, 2, 3, 2.75]
     for name in ("id", "ok", "name"):
-        assert found[name].tolist() == [pd.NA] * 3 + [late[name]]
+        assert (found[name].isna().tolist(), found[name].tolist()[-1]) == ([True, True, True, False], late[name])
 
 
 @pytest.mark.parametrize(
@@ -121,3 +119,9 @@ def test_partitions_can_be_changed_in_place(events):
 
     lazy = events.to_dataframe()
     assert lazy.map_partitions(change, meta=lazy).version.sum().compute() == 4 * 1200 + 4
+
+
+def test_value_counts_shuffles_joined_counts(scheduler, tmp_path):
+    counts = frame(tmp_path, *[[{"n": number % 2}] for number in range(2 * _plan.JOINED)]).n.value_counts()
+    assert "RepartitionToFewer" in counts.optimize().expr.tree_repr()
+    assert counts.compute().to_dict() == {0: _plan.JOINED, 1: _plan.JOINED}

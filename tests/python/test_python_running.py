@@ -35,7 +35,7 @@ def test_other_threads_run_meanwhile():
         assert list(headrig.read(address).count()) == [{"count": 1}]
 
 
-ENDLESS = "SELECT sum(a.value * b.value % 7) FROM range(3000000) a, range(3000000) b, '{}'"
+ENDLESS = "SELECT sum(value % 7) FROM range(300000000000) UNION ALL SELECT count(*) FROM '{}'"
 
 
 @pytest.mark.parametrize(

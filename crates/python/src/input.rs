@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use headrig::arrow::array::RecordBatchReader;
+use headrig::arrow::array::{AsArray, RecordBatch, RecordBatchReader, StructArray};
+use headrig::arrow::compute::cast;
+use headrig::arrow::datatypes::{DataType, FieldRef, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use pyo3::prelude::*;
@@ -35,6 +37,20 @@ impl Input {
     }
 }
 
+/// Polars keeps text as views, which pyarrow cannot hand to pandas from inside a list.
+fn without_views(field: &FieldRef) -> FieldRef {
+    let plain = match field.data_type() {
+        DataType::Utf8View => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::LargeBinary,
+        DataType::List(item) => DataType::List(without_views(item)),
+        DataType::LargeList(item) => DataType::LargeList(without_views(item)),
+        DataType::FixedSizeList(item, size) => DataType::FixedSizeList(without_views(item), *size),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(without_views).collect()),
+        _ => return field.clone(),
+    };
+    Arc::new((**field).clone().with_data_type(plain))
+}
+
 #[pymethods]
 impl Input {
     #[new]
@@ -52,12 +68,15 @@ impl Input {
             let properties = WriterProperties::builder()
                 .set_max_row_group_row_count(Some(ROW_GROUP))
                 .set_statistics_enabled(EnabledStatistics::None);
-            let mut writer = ArrowWriter::try_new(file, batches.schema(), Some(properties.build()))?;
+            let schema = Schema::new(batches.schema().fields().iter().map(without_views).collect::<Vec<_>>());
+            let row = DataType::Struct(schema.fields().clone());
+            let mut writer = ArrowWriter::try_new(file, schema.into(), Some(properties.build()))?;
             for batch in batches {
                 let batch = batch?;
                 for start in (0..batch.num_rows()).step_by(ROW_GROUP) {
                     monitor.check()?;
-                    writer.write(&batch.slice(start, ROW_GROUP.min(batch.num_rows() - start)))?;
+                    let rows = StructArray::from(batch.slice(start, ROW_GROUP.min(batch.num_rows() - start)));
+                    writer.write(&RecordBatch::from(cast(&rows, &row)?.as_struct()))?;
                 }
             }
             Ok(writer.close().map(drop)?)

@@ -25,7 +25,7 @@ from fsspec.core import open_files
 
 from headrig.bag import _partition
 from headrig.bag._partition import Block, Files, Plucks
-from headrig.bag._threads import PREFIX, ChoosesThreads
+from headrig.bag._threads import PREFIX, REDUCED, ChoosesThreads
 
 
 class FastItem(ChoosesThreads, Item):
@@ -58,7 +58,7 @@ class FastBag(ChoosesThreads, Bag):
         if self._text is None or self._plucks is None:
             return super().count(split_every)
         counts = _each(self._text, _partition.count, self._plucks)
-        return counts.reduction(sum, sum, split_every, name=f"{PREFIX}count")
+        return counts.reduction(sum, sum, split_every, name=REDUCED)
 
     def frequencies(self, split_every: Any = None, sort: bool = False) -> Any:
         if self._text is None or self._plucks is None:
@@ -87,25 +87,25 @@ class FastBag(ChoosesThreads, Bag):
             return super().to_dataframe(meta, columns, optimize_graph)
         import dask.dataframe as dd
         import pandas as pd
-        from dask.dataframe.dask_expr import from_graph
+        from dask.dataframe.dask_expr import new_collection
 
-        from headrig.bag import _frame
+        from headrig.bag import _frame, _plan
 
         if meta is None:
             head = self.take(1, warn=False)
-            if not head or not isinstance(head[0], dict):
+            if not head or not isinstance(head[0], dict) or not pd.DataFrame(head, columns=columns).columns.is_unique:
                 return super().to_dataframe(meta, columns, optimize_graph)
             ends = _each(self._text, _frame.sample, only=sorted({0, self.npartitions - 1}))
             meta, layout = _frame.infer(head[0], ends.compute(), columns)
         else:
             meta = dd.utils.make_meta(meta, parent_meta=pd.DataFrame())
-            layout = _frame.Layout({name: meta.dtypes[name] for name in meta.columns}, may_drop=True)
-        if not meta.columns.is_unique:
-            return super().to_dataframe(None if columns is not None else meta, columns, optimize_graph)
+            if not meta.columns.is_unique:
+                return super().to_dataframe(meta, columns, optimize_graph)
+            layout = _frame.Layout(meta.dtypes.to_dict(), may_drop=True)
         frames = _each(self._text, _frame.frame, layout)
         keys = frames.__dask_keys__()
         graph = self.__dask_optimize__(frames.dask, keys) if optimize_graph else frames.dask
-        return from_graph(graph, meta, [None] * (self.npartitions + 1), keys, "from-bag")
+        return new_collection(_plan.FromBag(graph, meta, [None] * (self.npartitions + 1), keys, "from-bag"))
 
     def reduction(self, *args: Any, **kwargs: Any) -> Any:
         return _adopt(super().reduction(*args, **kwargs))
@@ -128,7 +128,7 @@ def _adopt(result: Bag | Item) -> Any:
 
 
 def _merged(counts: FastBag, split_every: Any) -> Any:
-    return counts.reduction(_partition.merge, _partition.merge, split_every, Bag, f"{PREFIX}merge")
+    return counts.reduction(_partition.merge, _partition.merge, split_every, Bag, REDUCED)
 
 
 def _bag(name: str, tasks: Sequence[Any], dependencies: Sequence[Any] = ()) -> FastBag:
@@ -168,7 +168,8 @@ def _text(
     if blocksize is None:
         files = list(open_files(urlpath, "rt", compression, "utf-8", errors, **storage_options))
         step = 1 if files_per_partition is None else files_per_partition
-        name = f"{PREFIX}files-{tokenize(files, step)}"
+        # The files of one call differ in nothing but their paths, and, by those, in their compression.
+        name = f"{PREFIX}files-{tokenize([file.path for file in files], files[:1], step)}"
         starts = enumerate(range(0, len(files), step))
         return _bag(name, [DataNode((name, number), Files(files[start : start + step])) for number, start in starts])
     size = parse_bytes(blocksize) if isinstance(blocksize, str) else blocksize

@@ -13,15 +13,24 @@ from dask.highlevelgraph import HighLevelGraph
 
 PREFIX = "headrig-"
 """Starts the name of each layer that runs none of the user's code."""
+REDUCED = f"{PREFIX}merge"
+"""Starts the name of a layer that joins all partitions into one."""
 
 
 def _suits_threads(collection: Any) -> bool:
-    """A layer of one task, such as the sort after `frequencies`, would gain nothing from processes either."""
+    """What follows a reduction, such as a sort, has one partition, and would gain nothing from processes either."""
     graph = collection.__dask_graph__() if isinstance(collection, Bag | Item) else None
     if not isinstance(graph, HighLevelGraph):
         return False
-    others = [layer for name, layer in graph.layers.items() if not name.startswith(PREFIX)]
-    return len(others) < len(graph.layers) and all(len(layer) == 1 for layer in others)
+
+    def suits(name: str) -> bool:
+        return name.startswith((PREFIX, "take-")) or is_reduced(name)
+
+    def is_reduced(name: str) -> bool:
+        inputs = graph.dependencies[name]
+        return name.startswith(REDUCED) or (len(inputs) == 1 and all(map(is_reduced, inputs)))
+
+    return all(map(suits, graph.layers))
 
 
 def with_scheduler(collections: list[Any], options: dict[str, Any]) -> dict[str, Any]:
