@@ -309,8 +309,8 @@ def test_counts_over_many_partitions_keep_their_order(ask, tmp_path):
             {"name": rng.choice([*"abcdefghij", None]) if row else "a", "width": rng.randrange(30)} for row in range(20)
         ]
         write_lines(tmp_path / f"{number}.jsonl", rows)
-    ours, theirs = (
-        ask(db.read_text(str(tmp_path / "*")).map(json.loads).to_dataframe()) for db in (headrig.bag, dask.bag)
-    )
+    ours, theirs = (db.read_text(str(tmp_path / "*")).map(json.loads) for db in (headrig.bag, dask.bag))
+    # Without `meta`, Dask counts the first record once more for each empty partition.
+    ours, theirs = ask(ours.to_dataframe()), ask(theirs.to_dataframe(meta={"name": "str", "width": int}))
     assert ours.optimize().npartitions == theirs.optimize().npartitions
     pd.testing.assert_series_equal(ours.compute(), theirs.compute())

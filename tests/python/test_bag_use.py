@@ -125,3 +125,8 @@ def test_value_counts_shuffles_joined_counts(scheduler, tmp_path):
     counts = frame(tmp_path, *[[{"n": number % 2}] for number in range(2 * _plan.JOINED)]).n.value_counts()
     assert "RepartitionToFewer" in counts.optimize().expr.tree_repr()
     assert counts.compute().to_dict() == {0: _plan.JOINED, 1: _plan.JOINED}
+
+
+def test_empty_partitions_of_a_shuffle_add_no_rows(events):
+    for bag in (events, events.filter(bool)):
+        assert bag.to_dataframe().version.value_counts().compute().tolist() == [1200]

@@ -83,29 +83,36 @@ class FastBag(ChoosesThreads, Bag):
         >>> events.to_dataframe().provider.value_counts().compute().to_dict()
         {'GitHub': 4, 'GitLab': 1}
         """
-        if self._text is None or self._plucks != Plucks() or (meta is not None and columns is not None):
-            return super().to_dataframe(meta, columns, optimize_graph)
+        from headrig.bag import _plan
+
+        frame = self._frame_of_text(meta, columns, optimize_graph)
+        return _plan.adopt(super().to_dataframe(meta, columns, optimize_graph) if frame is None else frame)
+
+    def _frame_of_text(self, meta: Any, columns: Any, optimize_graph: bool) -> Any:
+        """None leaves the work, or the complaint, to Dask."""
         import dask.dataframe as dd
         import pandas as pd
-        from dask.dataframe.dask_expr import new_collection
+        from dask.dataframe.dask_expr import from_graph
 
-        from headrig.bag import _frame, _plan
+        from headrig.bag import _frame
 
+        if self._text is None or self._plucks != Plucks() or (meta is not None and columns is not None):
+            return None
         if meta is None:
             head = self.take(1, warn=False)
             if not head or not isinstance(head[0], dict) or not pd.DataFrame(head, columns=columns).columns.is_unique:
-                return super().to_dataframe(meta, columns, optimize_graph)
+                return None
             ends = _each(self._text, _frame.sample, only=sorted({0, self.npartitions - 1}))
             meta, layout = _frame.infer(head[0], ends.compute(), columns)
         else:
             meta = dd.utils.make_meta(meta, parent_meta=pd.DataFrame())
             if not meta.columns.is_unique:
-                return super().to_dataframe(meta, columns, optimize_graph)
+                return None
             layout = _frame.Layout(meta.dtypes.to_dict(), may_drop=True)
         frames = _each(self._text, _frame.frame, layout)
         keys = frames.__dask_keys__()
         graph = self.__dask_optimize__(frames.dask, keys) if optimize_graph else frames.dask
-        return new_collection(_plan.FromBag(graph, meta, [None] * (self.npartitions + 1), keys, "from-bag"))
+        return from_graph(graph, meta, [None] * (self.npartitions + 1), keys, "from-bag")
 
     def reduction(self, *args: Any, **kwargs: Any) -> Any:
         return _adopt(super().reduction(*args, **kwargs))

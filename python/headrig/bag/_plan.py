@@ -6,6 +6,7 @@ more than reading does. Joining neighbouring counts first sends the same rows to
 
 from typing import Any
 
+from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import Projection
 from dask.dataframe.dask_expr._reductions import ShuffleReduce, ValueCounts
 from dask.dataframe.dask_expr._repartition import RepartitionToFewer
@@ -37,3 +38,10 @@ class FromBag(FromGraph):
         if type(parent) is Projection and parent.ndim == 1:
             return Column(*parent.operands)
         return super()._simplify_up(parent, dependents)
+
+
+def adopt(frame: Any) -> Any:
+    """Also empties the frame's `meta`. Dask leaves the first record there, and a shuffle then gives that record for
+    each partition that should be empty."""
+    layer, meta, *rest = frame.expr.operands
+    return new_collection(FromBag(layer, meta.iloc[:0], *rest))
