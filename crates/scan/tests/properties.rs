@@ -91,7 +91,7 @@ proptest! {
 
     #[test]
     fn access_logs_equal_a_pattern(bytes in damaged(lines(
-        r#"10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "-" "x( \\"y\\")?")?( 0\.1)?"#
+        r#"(a\.b:80 )?(::1, )?10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "-" "x( \\"y\\")?")?( 0\.1)?"#
     ))) {
         twins::lines::check_access_log(&bytes);
     }
@@ -109,4 +109,10 @@ proptest! {
     fn numbers_equal_the_standard_library(text in "[-+]?0?[0-9]{0,22}(\\.[0-9]{0,20})?([eE][-+]?[0-9]{1,3})?") {
         twins::values::check_number(&text);
     }
+}
+
+#[test]
+fn a_header_with_no_line_feed_names_the_columns() {
+    let scanned = twins::scan_any_way(b"kind,page", &Default::default(), headrig_scan::Need::Copy).unwrap();
+    assert_eq!((scanned.names, scanned.rows.len()), (vec!["kind".into(), "page".into()], 0));
 }

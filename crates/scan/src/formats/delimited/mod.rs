@@ -6,7 +6,7 @@
 //! - A quoted field must end at its closing quote. If it does not, the line on which it opened is bad and reading
 //!   resumes on the next, so one stray quote never swallows other rows. Tab-separated files are often written
 //!   without quoting, so there such a field is text.
-//! - Rows with no value at all, and repeats of the header, are not records.
+//! - Rows with no value at all, and repeats of an evident header, are not records.
 //!
 //! [`whole_records`] and [`Records`] must agree on these rules, or chunk boundaries would change the rows.
 
@@ -20,8 +20,8 @@ pub(crate) use sniff::{Certainty, Table, sniff};
 
 use super::{FlatColumn, Nature, Slots};
 use crate::rows::{Cell, Rows};
+use crate::simd;
 use crate::value::{DecimalMark, number};
-use crate::{Error, simd};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
@@ -30,6 +30,8 @@ pub(crate) struct Dialect {
     pub columns: Vec<FlatColumn>,
     /// The header as it is written, or nothing.
     pub header: Vec<u8>,
+    /// No row of data could equal the header, so one that does is a repeat of it, as where files were joined.
+    is_header_evident: bool,
     /// A row of units below the header, or nothing.
     units: Vec<u8>,
 }
@@ -196,7 +198,7 @@ impl Splitter {
         if line.iter().all(|&byte| byte.is_ascii_whitespace() || byte == dialect.delimiter) {
             return Ok(false);
         }
-        if width > 1 && line == dialect.header {
+        if dialect.is_header_evident && line == dialect.header {
             return Ok(false);
         }
         let lacking = &dialect.columns[count.min(width)..];
@@ -229,7 +231,7 @@ impl super::Splitter for Splitter {
         self.records.start(text, self.dialect.delimiter);
     }
 
-    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> Result<bool, Error> {
+    fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let (delimiter, width) = (self.dialect.delimiter, self.slots.width());
         // Only a record that starts with one of these bytes can be blank, a header, units or totals.
         let mut suspect = [false; 256];
@@ -242,14 +244,14 @@ impl super::Splitter for Splitter {
                 Some(field) => *field = cell,
                 None => has_surplus |= !unpadded(text, cell).is_absent(),
             });
-            let Some(record) = record else { return Ok(false) };
+            let Some(record) = record else { return false };
             let is_ordinary = record.fields == Some(width) && !suspect[usize::from(text[record.range.start])];
             match if is_ordinary { Ok(true) } else { self.judge(text, &record, has_surplus) } {
-                Ok(true) => self.slots.accept(record.range, rows, |cell| unpadded(text, cell))?,
+                Ok(true) => self.slots.accept(record.range, rows, |cell| unpadded(text, cell)),
                 Ok(false) => {}
                 Err(reason) => rows.reject(record.range, reason),
             }
         }
-        Ok(true)
+        true
     }
 }
