@@ -2,7 +2,7 @@
 """Time the Python package: headrig.bag beside dask.bag, and the native API beside the command. Answers must agree.
 
 Every run is a fresh process on default settings. Python code is timed after its imports, from naming the files to
-having the answer; the command is timed as a whole process. With --target, exits 1 where a job misses its target.
+having the answer; the command is timed as a whole process. With --check, exits 1 where a job misses its target.
 """
 
 import argparse
@@ -15,11 +15,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jobs
 import run
+from server import serving
 
 
 def lambdas(events: Any) -> object:
@@ -35,8 +37,14 @@ BAG: dict[str, tuple[Callable[[Any], object], float]] = {
 NATIVE_TARGET = 1 / 1.1
 
 
-def heatmap(job: str) -> Callable[[Any], Any]:
-    return lambda headrig: headrig.read(jobs.JOBS[job].headrig[1]).heatmap("user.location", zoom=8)
+def sessions(headrig: Any, place: str) -> Any:
+    clicks = headrig.read(f"{place}yoochoose-clicks.dat", columns="session_id,time,item_id,category")
+    buys = headrig.read(f"{place}yoochoose-buys.dat", columns="session_id,time,item_id,price,quantity")
+    return headrig.sessions({"clicks": clicks, "buys": buys}, by="session_id", time="time")
+
+
+def heatmap(headrig: Any, job: str) -> Any:
+    return headrig.read(jobs.JOBS[job].inputs).heatmap("user.location", zoom=8)
 
 
 NATIVE: dict[str, Callable[[Any], Any]] = {
@@ -45,16 +53,11 @@ NATIVE: dict[str, Callable[[Any], Any]] = {
     "trend": lambda headrig: headrig.read(jobs.HOURS, where=jobs.articles("regexp_like")).trend(
         "title", sum="views", every="1d", min_total=jobs.MIN_TOTAL
     ),
-    "sessions": lambda headrig: headrig.sessions(
-        {
-            "clicks": headrig.read(jobs.CLICKS, columns="session_id,time,item_id,category"),
-            "buys": headrig.read(jobs.BUYS, columns="session_id,time,item_id,price,quantity"),
-        },
-        by="session_id",
-        time="time",
-    ),
+    "sessions": partial(sessions, place="sessions/"),
     "sessions-gap": lambda headrig: headrig.read(jobs.VISITS).sessions("user", time="time", gap="30m"),
-    **{job: heatmap(job) for job in ("heatmap", "heatmap-gz", "heatmap-bz2")},
+    **{job: partial(heatmap, job=job) for job in ("heatmap", "heatmap-gz", "heatmap-bz2")},
+    "count-http": lambda headrig: headrig.read(jobs.WEB + "index.jsonl", index="name").count("spec", top=20),
+    "sessions-7z": partial(sessions, place=f"{jobs.ARCHIVE}::"),
 }
 
 
@@ -78,6 +81,8 @@ def measure(job: str, tool: str, headrig: str) -> tuple[float, object]:
     if tool == "command":
         return run.measure(job, "headrig", headrig)[0], run.digest(job)
     Path(jobs.OUT).unlink(missing_ok=True)
+    inputs = jobs.EVENTS if job in BAG else jobs.JOBS[job].inputs
+    subprocess.run(["cat", *Path().glob(inputs)], stdout=subprocess.DEVNULL, check=True)
     seconds, digest = subprocess.check_output([sys.executable, __file__, "--inside", job, tool], text=True).split()
     return float(seconds), digest if job in BAG else run.digest(job)
 
@@ -87,9 +92,6 @@ def compare(job: str, headrig: str, runs: int) -> bool:
     tools, target = (
         (("headrig.bag", "dask.bag"), BAG[job][1]) if job in BAG else (("headrig", "command"), NATIVE_TARGET)
     )
-    if job in BAG:  # into the page cache, so that the first tool does not pay for both
-        for path in Path().glob(jobs.EVENTS):
-            path.read_bytes()
     results = [[measure(job, tool, headrig) for tool in tools] for _ in range(runs)]
     if len({answer for pair in results for _, answer in pair}) > 1:
         sys.exit(f"{job}: the answers differ")
@@ -106,14 +108,15 @@ def main() -> None:
     parser.add_argument("--headrig", type=os.path.abspath, help="the release binary; without it, the bags alone")
     parser.add_argument("--jobs", nargs="+", choices=[*BAG, *NATIVE])
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--target", action="store_true")
+    parser.add_argument("--check", action="store_true", help="exit 1 if a target is missed")
     args = parser.parse_args()
     chosen = args.jobs or [*BAG, *(jobs.JOBS if args.headrig else [])]
     if not args.headrig and not BAG.keys() >= set(chosen):
         parser.error("the native jobs need --headrig")
     os.chdir(args.folder)
-    met = [compare(job, args.headrig, args.runs) for job in chosen]
-    sys.exit(args.target and not all(met))
+    with serving(jobs.PORT):
+        met = [compare(job, args.headrig, args.runs) for job in chosen]
+    sys.exit(args.check and not all(met))
 
 
 if __name__ == "__main__":

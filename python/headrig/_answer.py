@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     import pyarrow
 
 _RECORDS_AT_ONCE = 1024
-_DRAWN = ("count", "trend", "sessions", "heatmap")
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ class Answer:
         print(self._as_text("table"), end="")
 
     def _repr_html_(self) -> str:
-        if self._question.verb in _DRAWN:
+        if self._question.has_picture():
             return _notebook.frame(self._as_text("html"))
         import pyarrow
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, Unpack
 
@@ -148,14 +149,23 @@ class Events(Answer):
         )
 
 
+def _copy_of_table(table: object, temp_dir: Address | None) -> Files:
+    import pyarrow
+
+    # pyarrow accepts the columns of nulls that Polars exports, which Rust's Arrow does not.
+    batches = pyarrow.RecordBatchReader.from_stream(table)
+    if repeated := [name for name, count in Counter(batches.schema.names).items() if count > 1]:
+        raise UsageError(f"the table has several columns named `{repeated[0]}`\nhint: rename all but one")
+    with Watcher() as watcher:
+        return Files(_native.Input.of_table(batches, arguments({"temp_dir": temp_dir}), watcher))
+
+
 def _input(source: Source, options: Mapping[str, Any]) -> Input:
     """`options` only say where a table is kept."""
     if isinstance(source, Events):
         return source._input
     if hasattr(source, "__arrow_c_stream__"):
-        with Watcher() as watcher:
-            folder = arguments({"temp_dir": options.get("temp_dir")})
-            return Input(Files(_native.Input.of_table(source, folder, watcher)), {})
+        return Input(_copy_of_table(source, options.get("temp_dir")), {})
     paths = [source] if isinstance(source, str | os.PathLike) else source
     if not isinstance(paths, Sequence) or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise TypeError(f"an input is a path, a list of paths or one table, not this {type(source).__name__}")

@@ -1,7 +1,7 @@
 """Keyword arguments, written as the command's options. The command's own parser then checks them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -67,12 +67,13 @@ def _values(name: str, value: object) -> Iterator[str]:
         yield address(value)
     elif isinstance(value, Mapping):
         yield from (f"{key}={text}" for key, each in value.items() for text in _values(name, each))
-    elif isinstance(value, str) or not isinstance(value, Sequence):
+    elif isinstance(value, str) or not isinstance(value, Iterable):
         yield str(value)
     elif name == "columns":
-        if commas := [column for column in value if "," in column or "=" in column]:
+        names = list(value)
+        if commas := [column for column in names if "," in column or "=" in column]:
             raise ValueError(f"a name in columns= cannot hold `,` or `=`, as {commas[0]!r} does")
-        yield ",".join(value)
+        yield ",".join(names)
     else:
         yield from map(str, value)
 

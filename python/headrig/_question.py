@@ -55,6 +55,10 @@ class Question:
             shown += arguments(public | ({"skip_bad": True} if options.get("bad_lines") else {}))
         return [option.replace("=", " ", 1) for option in dict.fromkeys(shown)]
 
+    def has_picture(self) -> bool:
+        """A count without keys is one row, and says no more as a chart."""
+        return self.verb in ("trend", "sessions", "heatmap") or (self.verb == "count" and self.own["by"] is not None)
+
     def limited(self, rows: int) -> Question | None:
         """The question for just the first rows, if those can be had without reading on."""
         if self.verb != "convert":

@@ -11,9 +11,9 @@ import dask.bag
 import headrig.bag
 import pandas as pd
 import pytest
-from launch_archive import write_lines
 from headrig import _native
 from headrig.bag import _plan
+from launch_archive import write_lines
 
 # Values that are equal in Python but written differently, or written alike but different.
 PLAIN = [

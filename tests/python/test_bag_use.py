@@ -1,4 +1,4 @@
-"""`headrig.bag` in use: on one machine and on a cluster, with the fast path taken, and where `to_dataframe` differs from Dask's."""
+"""`headrig.bag` in use: on one machine and on a cluster, on the fast path, and where `to_dataframe` differs."""
 
 import json
 import os

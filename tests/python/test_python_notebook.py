@@ -3,10 +3,14 @@
 import time
 from pathlib import Path
 
+import headrig
 import nbformat
 from launch_archive import served, top_specs, write_archive
 from nbclient import NotebookClient
+from playwright.sync_api import expect
 from servers.web import serve
+
+pytest_plugins = ["browser"]
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "launches.ipynb"
 
@@ -43,3 +47,16 @@ def test_progress_shows_and_is_cleared():
         Watching(nbformat.v4.new_notebook(cells=[cell]), timeout=120).execute()
     assert shown[0].startswith("<progress")
     assert [output.data["text/html"] for output in cell.outputs] == [""]
+
+
+def test_a_trend_draws_and_responds_inside_its_frame(chromium, tmp_path):
+    write_archive(tmp_path)
+    (tmp_path / "cell.html").write_text(headrig.read(tmp_path / "events-*").trend("provider")._repr_html_())
+    page = chromium.new_page()
+    page.on("pageerror", lambda e: print("PAGEERR", e))
+    page.goto((tmp_path / "cell.html").as_uri())
+    frame = page.frame_locator("iframe")
+    expect(frame.get_by_role("option", name="GitHub")).to_be_visible()
+    frame.locator("#search").fill("Lab")
+    expect(frame.get_by_role("option", name="GitHub")).to_be_hidden()
+    expect(frame.get_by_role("option", name="GitLab")).to_be_visible()

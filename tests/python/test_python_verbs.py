@@ -41,7 +41,9 @@ SESSIONS = ["sessions", "c=clicks.dat", "b=buys.dat", "--columns=c=id,time,item"
 SAME = {
     "count": (
         lambda: (
-            events().where("status = 'success'").count(["provider", "spec"], sum="version", distinct="_file", top=3)
+            events()
+            .where("status = 'success'")
+            .count(pd.Index(["provider", "spec"]), sum="version", distinct="_file", top=3)
         ),
         [
             "count",
@@ -170,6 +172,11 @@ def test_a_table_joins_a_log():
     assert list(headrig.sql(query, {"index": owners}, e=events())) == [{"short": "gi"}, {"short": "gl"}]
 
 
+def test_polars_columns_of_nulls_and_categories():
+    table = pl.DataFrame({"none": [None], "wood": pl.Series(["oak"], dtype=pl.Categorical)})
+    assert list(headrig.read(table)) == [{"none": None, "wood": "oak"}]
+
+
 def test_an_empty_table_keeps_its_columns():
     empty = headrig.read(pa.table({"a": pa.array([], pa.int64())}))
     assert (empty.to_arrow().schema.names, list(empty.count())) == (["a"], [{"count": 0}])
@@ -207,6 +214,7 @@ def test_skipped_lines_are_reported(tmp_path, caplog):
         (lambda: events(skipbad=True), TypeError, "no option `skipbad`"),
         (lambda: events().write("events-2024-03-01.jsonl"), headrig.UsageError, "never replaces"),
         (lambda: headrig.read({"a": [1]}), TypeError, "not this dict"),
+        (lambda: headrig.read(pa.table([[1], [2]], names=["a", "a"])), headrig.UsageError, "several columns named `a`"),
         (lambda: headrig.read([]), headrig.UsageError, "no input"),
         (
             lambda: headrig.sql("FROM a, b", a=events(zone="Asia/Tokyo"), b=events()),

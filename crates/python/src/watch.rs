@@ -11,8 +11,6 @@ use pyo3::prelude::*;
 const TICK: Duration = Duration::from_millis(100);
 /// How long cancelled work may take to remove what it has begun to write. After that it ends in the background.
 const GRACE: Duration = Duration::from_millis(500);
-/// Planning recurses far, in code that is not optimised.
-const STACK: usize = 16 << 20;
 
 /// `watcher` is a `headrig._progress.Watcher`. Any exception, `KeyboardInterrupt` included, cancels the work.
 pub(crate) fn watch<T: Send + 'static>(
@@ -23,10 +21,7 @@ pub(crate) fn watch<T: Send + 'static>(
     let ((notify, notices), (finish, mut finished)) = (channel(), channel());
     let monitor = Arc::new(Monitor::new(move |notice| _ = notify.send(notice.to_owned())));
     let shared = monitor.clone();
-    std::thread::Builder::new()
-        .name("headrig".into())
-        .stack_size(STACK)
-        .spawn(move || _ = finish.send(work(shared)))?;
+    std::thread::Builder::new().name("headrig".into()).spawn(move || _ = finish.send(work(shared)))?;
 
     let mut wait = |time| {
         let finished = &mut finished;
