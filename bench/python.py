@@ -96,9 +96,8 @@ def compare(job: str, headrig: str, runs: int) -> bool:
     if len({answer for pair in results for _, answer in pair}) > 1:
         sys.exit(f"{job}: the answers differ")
     ours, theirs = (statistics.median(seconds for seconds, _ in side) for side in zip(*results, strict=True))
-    print(
-        f"{job:13} {tools[0]:11} {ours:6.2f} s  {tools[1]:8} {theirs:6.2f} s {theirs / ours:6.2f}x, target {target:.2f}x"
-    )
+    figures = f"{tools[0]:11} {ours:6.2f} s  {tools[1]:8} {theirs:6.2f} s {theirs / ours:6.2f}x"
+    print(f"{job:13} {figures}, target {target:.2f}x", flush=True)
     return theirs / ours >= target
 
 

@@ -53,7 +53,6 @@ def test_a_trend_draws_and_responds_inside_its_frame(chromium, tmp_path):
     write_archive(tmp_path)
     (tmp_path / "cell.html").write_text(headrig.read(tmp_path / "events-*").trend("provider")._repr_html_())
     page = chromium.new_page()
-    page.on("pageerror", lambda e: print("PAGEERR", e))
     page.goto((tmp_path / "cell.html").as_uri())
     frame = page.frame_locator("iframe")
     expect(frame.get_by_role("option", name="GitHub")).to_be_visible()

@@ -149,6 +149,7 @@ print(len(os.listdir("temp")))
     assert list((tmp_path / "temp").iterdir()) == []
 
 
+UNION = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
 ROWS = [
     {"id": 2**60 + 1, "user": {"name": "ann"}, "tags": ["a"], "at": datetime(2024, 3, 1, 9, tzinfo=UTC)},
     {"id": None, "user": {"name": None}, "tags": [], "at": datetime(2024, 3, 2, 9, tzinfo=UTC)},
@@ -215,6 +216,7 @@ def test_skipped_lines_are_reported(tmp_path, caplog):
         (lambda: events().write("events-2024-03-01.jsonl"), headrig.UsageError, "never replaces"),
         (lambda: headrig.read({"a": [1]}), TypeError, "not this dict"),
         (lambda: headrig.read(pa.table([[1], [2]], names=["a", "a"])), headrig.UsageError, "several columns named `a`"),
+        (lambda: headrig.read(pa.table({"a": UNION})), headrig.UsageError, "union type"),
         (lambda: headrig.read([]), headrig.UsageError, "no input"),
         (
             lambda: headrig.sql("FROM a, b", a=events(zone="Asia/Tokyo"), b=events()),

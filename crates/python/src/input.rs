@@ -12,7 +12,7 @@ use tempfile::TempPath;
 
 use crate::job::{Shared, parse};
 use crate::stream;
-use crate::watch::watch;
+use crate::watch::{raise, watch};
 
 /// A row group is what one thread reads at a time.
 const ROW_GROUP: usize = 128 << 10;
@@ -37,7 +37,7 @@ impl Input {
     }
 }
 
-/// Polars keeps text as views, which pyarrow cannot hand to pandas from inside a list.
+/// Polars keeps text as views. Parquet's writer cannot take them from inside a dictionary, nor pandas from a list.
 fn without_views(field: &FieldRef) -> FieldRef {
     let plain = match field.data_type() {
         DataType::Utf8View => DataType::LargeUtf8,
@@ -45,6 +45,10 @@ fn without_views(field: &FieldRef) -> FieldRef {
         DataType::List(item) => DataType::List(without_views(item)),
         DataType::LargeList(item) => DataType::LargeList(without_views(item)),
         DataType::FixedSizeList(item, size) => DataType::FixedSizeList(without_views(item), *size),
+        DataType::Map(entries, is_sorted) => DataType::Map(without_views(entries), *is_sorted),
+        DataType::Dictionary(_, values) => {
+            return without_views(&Arc::new((**field).clone().with_data_type((**values).clone())));
+        }
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(without_views).collect()),
         _ => return field.clone(),
     };
@@ -62,6 +66,16 @@ impl Input {
     fn of_table(table: &Bound<'_, PyAny>, options: Vec<String>, watcher: &Bound<'_, PyAny>) -> PyResult<Input> {
         let folder = parse::<Shared>(table.py(), &options)?.running.temp_dir.unwrap_or_else(std::env::temp_dir);
         let batches = stream::import(table)?;
+        // Parquet's writer would panic.
+        if batches.schema().flattened_fields().iter().any(|field| matches!(field.data_type(), DataType::Union(..))) {
+            return Err(raise(
+                table.py(),
+                "Usage",
+                "a table with a union type cannot be read\nhint: cast or drop that column",
+                None,
+                None,
+            ));
+        }
         let (file, path) =
             tempfile::Builder::new().prefix("headrig-").suffix(".parquet").tempfile_in(folder)?.into_parts();
         watch(watcher, move |monitor| {
