@@ -1,5 +1,7 @@
 //! The command line. Each verb's own options, and the shared ones, are the library's types.
 
+use std::ffi::OsString;
+
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, Parser, Subcommand};
 use headrig::{Convert, Count, Head, Heatmap, Output, Reading, Running, Sessions, Sql, Trend, Verb};
@@ -14,7 +16,20 @@ use headrig::{Convert, Count, Head, Heatmap, Output, Reading, Running, Sessions,
 )]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: VerbArgs,
+    pub command: Action,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    #[command(flatten)]
+    Answer(Box<VerbArgs>),
+    /// Run a Hadoop Streaming job, with the same flags and no JVM
+    #[command(disable_help_flag = true, override_help = headrig_streaming::HELP)]
+    Streaming {
+        // Hadoop's options have one dash and rules of their own.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
 }
 
 #[derive(Subcommand)]

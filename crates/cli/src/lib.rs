@@ -4,15 +4,16 @@ mod args;
 mod progress;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, FromArgMatches};
 use headrig::{ErrorKind, Job, Monitor, Prepared, Terminal};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::args::{Cli, Shared};
+use crate::args::{Action, Cli, Shared, VerbArgs};
 use crate::progress::{Display, say};
 
 /// Batches are allocated on one thread and freed on another, at which the system's allocator is slow.
@@ -23,12 +24,37 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let (start, mut command) = (Instant::now(), Cli::command());
     let matches = command.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
-    let (verb, shared) = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command.split();
-    let Shared { inputs, mut output, reading, running, stats } = shared;
-    output.terminal = terminal();
-    output.made_with = args::answer_options(&command, &matches);
     // Each spill file is open for as long as it exists. Without more descriptors, a large job fails with a clear error.
     let _ = rlimit::increase_nofile_limit(1 << 16);
+    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
+        Action::Answer(verb) => answer(*verb, args::answer_options(&command, &matches), start),
+        Action::Streaming { words } => stream(words).unwrap_or_else(|error| {
+            if error.kind() != headrig_streaming::ErrorKind::Interrupted {
+                say(format_args!("error: {error}"));
+            }
+            error.exit_status()
+        }),
+    }
+}
+
+fn stream(words: Vec<OsString>) -> headrig_streaming::Result<u8> {
+    let job = headrig_streaming::Job::parse(words)?;
+    if job.asks_for_help() {
+        let _ = std::io::stdout().write_all(headrig_streaming::HELP.as_bytes());
+        return Ok(0);
+    }
+    let (display, monitor) = Display::start();
+    cancel_on_signal(monitor.clone());
+    let counters = job.run(monitor)?;
+    drop(display);
+    say(counters);
+    Ok(0)
+}
+
+fn answer(verb: VerbArgs, made_with: Vec<String>, start: Instant) -> u8 {
+    let (verb, Shared { inputs, mut output, reading, running, stats }) = verb.split();
+    output.terminal = terminal();
+    output.made_with = made_with;
 
     let (display, monitor) = Display::start();
     cancel_on_signal(monitor.clone());
@@ -60,7 +86,9 @@ fn terminal() -> Option<Terminal> {
 
 /// The job gets a moment to remove what it has begun to write. After that the signal has its usual effect.
 fn cancel_on_signal(monitor: Arc<Monitor>) {
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+    // A terminal's signals do not reach the children of a streaming job, so we must live to pass on each of them.
+    let from_terminal = [SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
+    let Ok(mut signals) = Signals::new(from_terminal.chain([SIGINT, SIGTERM])) else { return };
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             monitor.cancel();
@@ -68,4 +96,13 @@ fn cancel_on_signal(monitor: Arc<Monitor>) {
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });
+}
+
+/// As `nohup` leaves a hang-up.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only fills in the present one.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut present) == 0 && present.sa_sigaction == libc::SIG_IGN
+    }
 }

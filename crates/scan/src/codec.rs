@@ -12,8 +12,10 @@ pub type Bytes = Box<dyn Read + Send>;
 const INPUT_BUFFER: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Codec {
+pub enum Codec {
     Gzip,
+    /// Its mark is too weak to be told from text, so it is read only when asked for.
+    Zlib,
     Bzip2,
     Zstd,
     Xz,
@@ -31,10 +33,12 @@ impl Codec {
         }
     }
 
-    pub(crate) fn decode(self, packed: Bytes, threads: usize) -> io::Result<Bytes> {
+    /// A codec may start `threads` of its own.
+    pub fn decode(self, packed: Bytes, threads: usize) -> io::Result<Bytes> {
         let packed = BufReader::with_capacity(INPUT_BUFFER, packed);
         Ok(match self {
-            Codec::Gzip => Box::new(GzipMembers(Some(inflate::Reader::new(sirocco::Format::Gzip, packed)))),
+            Codec::Gzip => Box::new(Members::new(sirocco::Format::Gzip, packed)),
+            Codec::Zlib => Box::new(Members::new(sirocco::Format::Zlib, packed)),
             Codec::Bzip2 if threads > 1 => Box::new(Bzip2(mibz2::BzReader::parallel(packed, threads))),
             Codec::Bzip2 => Box::new(Bzip2(mibz2::BzReader::new(packed))),
             Codec::Zstd => {
@@ -59,9 +63,15 @@ pub fn unpack(mut bytes: Bytes) -> io::Result<Bytes> {
     }
 }
 
-struct GzipMembers(Option<inflate::Reader<BufReader<Bytes>>>);
+struct Members(Option<inflate::Reader<BufReader<Bytes>>>, sirocco::Format);
 
-impl Read for GzipMembers {
+impl Members {
+    fn new(format: sirocco::Format, packed: BufReader<Bytes>) -> Members {
+        Members(Some(inflate::Reader::new(format, packed)), format)
+    }
+}
+
+impl Read for Members {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(member) = &mut self.0 {
             let count = member.read(buffer)?;
@@ -74,7 +84,7 @@ impl Read for GzipMembers {
                 rest.consume(zeros);
             }
             if !rest.fill_buf()?.is_empty() {
-                self.0 = Some(inflate::Reader::new(sirocco::Format::Gzip, rest));
+                *self = Members::new(self.1, rest);
             }
         }
         Ok(0)

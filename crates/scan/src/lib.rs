@@ -45,7 +45,7 @@ mod text;
 mod value;
 
 pub use chunk::{Chunk, Chunks};
-pub use codec::{Bytes, unpack};
+pub use codec::{Bytes, Codec, unpack};
 pub use decoder::{Column, Decoded, Decoder, OnBadLine, Origin, Plan, RowFilter, Source};
 pub use error::{BadLine, Error, MAX_COLUMNS, MAX_DEPTH, MAX_RECORD, excerpt};
 pub use formats::json::write_string as write_json_string;

@@ -1,0 +1,1 @@
+"""Streaming jobs, what Hadoop made of them, and the means to ask it again."""
