@@ -120,6 +120,9 @@ STARTING = {
     ),
     "file_option": Case("IO -file d/m.sh -mapper d/m.sh", AB | {"d/m.sh": "#!/bin/sh\ntr a x\n"}),
     "cache_file": Case("IO -cacheFile d/one#first -mapper 'cat - first'", AB | {"d/one": "1\n"}),
+    "cache_archive": Case(
+        "-libjars z/y.zip IO -cacheArchive z/y.zip#d -mapper 'cat - d/two'", AB | {"z/y.zip": zipped("two", b"2\n")}
+    ),
     "missing_shipped_file_fails": Case(f"-files absent.py {CAT}", AB),
     "unshipped_scripts": Case("IO -mapper bin/m -reducer 'sh r.sh'", text("a\n", r="tr x y") | {"bin/m": "tr a x\n"}),
     "environment": Case(
@@ -150,7 +153,9 @@ SEEN = {name: f"{name}\n" for name in ["d1/a.txt", "d2/b.log", "d3/x.txt", "d3/y
 KEY_VALUE = "-inputformat org.apache.hadoop.mapred.KeyValueTextInputFormat"
 
 INPUT = {
-    "globs": Case("-input 'd1,d2/*.log' -input 'd3/{x,y}.txt' -input d3/x.txt -output output -mapper cat", HIDDEN | SEEN),
+    "globs": Case(
+        "-input 'd1,d2/*.log' -input 'd3/{x,y}.txt' -input d3/x.txt -output output -mapper cat", HIDDEN | SEEN
+    ),
     "globs_of_folders": Case("-input 'd[12],{d3/x,d2/b,d9/q}.???' -output output -mapper cat", HIDDEN | SEEN),
     "missing_input_fails": Case(f"-input absent {CAT}", AB),
     "unmatched_glob_fails": Case(f"-input 'input/*.gz' {CAT}", AB),
@@ -285,8 +290,12 @@ AGGREGATE = {
         )
     )),
     "aggregate_utf16": aggregate("".join(f"StringValue{end}:s\t{c}\n" for end in ("Max", "Min") for c in "～😀")),
-    "aggregate_histogram": aggregate("".join(f"ValueHistogram:h\t{v}\n" for v in ["a", "b\t7", "c\td\t2", "e\t+4", "a"])),
-    "aggregate_replaces_combiner": Case("IO -mapper cat -combiner false -reducer AGGREGATE", text("LongValueSum:\t1\n")),
+    "aggregate_histogram": aggregate(
+        "".join(f"ValueHistogram:h\t{value}\n" for value in ["a", "b\t7", "c\td\t2", "e\t+4", "a"])
+    ),
+    "aggregate_replaces_combiner": Case(
+        "IO -mapper cat -combiner false -reducer AGGREGATE", text("LongValueSum:\t1\n")
+    ),
     "aggregate_without_colon_fails": aggregate("word\t1\n"),
     "aggregate_unknown_type_fails": aggregate("Median:a\t1\n"),
     "aggregate_bad_number_fails": aggregate("LongValueSum:a\t1.5\n"),
@@ -309,6 +318,9 @@ OUTCOMES = {
     "reducer_exit_fails": Case("IO -mapper cat -reducer 'grep absent'", AB),
     "combiner_exit_fails": Case(f"{CAT} -combiner 'grep absent'", AB),
     "head_of_little_input": Case("IO -mapper 'head -n 1'", AB),
+    "head_forgiven": Case(
+        "-D stream.minRecWrittenToEnableSkip_=0 IO -mapper 'head -n 1'", text("line\n" * 2_000_000)
+    ),
     "existing_output_fails": Case(CAT, AB | {"output/keep.txt": "must survive\n"}),
     "existing_empty_output_fails": Case(CAT, AB | {"output/": ""}),
     "lazy_output": Case(f"{CAT} -numReduceTasks 9 -lazyOutput", AB),
@@ -319,25 +331,39 @@ OUTCOMES = {
     "bzip2_output": Case(f"{CODEC}.BZip2Codec {CAT} -numReduceTasks 4", AB),
     "snappy_output": Case(f"{CODEC}.SnappyCodec {CAT} -numReduceTasks 4", AB),
     "lz4_output": Case(f"{CODEC}.Lz4Codec {CAT} -numReduceTasks 4", AB),
-    "codec_without_compress": Case(f"-D mapred.output.compression.codec=org.apache.hadoop.io.compress.GzipCodec {CAT}", AB),
+    "codec_without_compress": Case(f"{CODEC}.GzipCodec -D mapred.output.compress=false {CAT}", AB),
 }  # fmt: skip
 
 DIFFERENCES = {
     "differs_empty_partition": Case("IO -mapper cat -reducer 'wc -l'", text(""), {"part-00000": "0\t\n"}),
-    "differs_head_of_much_input": Case("IO -mapper 'head -n 1'", text("line\n" * 2_000_000), {"part-00000": "line\t\n"}),
+    "differs_head_of_much_input": Case(
+        "IO -mapper 'head -n 1'", text("line\n" * 2_000_000), {"part-00000": "line\t\n"}
+    ),
     "differs_cmdenv": Case("IO -mapper 'printenv A' -cmdenv 'A=one two'", text(""), {"part-00000": "one two\t\n"}),
     "differs_repeated_files": Case(
-        "-files d/a -files d/b IO -mapper 'cat a b'", text("") | {"d/a": "1\n", "d/b": "2\n"}, {"part-00000": "1\t\n2\t\n"}
+        "-files d/a -files d/b IO -mapper 'cat a b'",
+        text("") | {"d/a": "1\n", "d/b": "2\n"},
+        {"part-00000": "1\t\n2\t\n"},
+    ),
+    "differs_empty_number": Case(f"-D mapreduce.job.reduces= {CAT}", text("a\n"), {"part-00000": "a\t\n"}),
+    "differs_maps_hint": Case(
+        f"-D mapreduce.job.maps=2 {MAP_ONLY}", text("a\nb\nc\n"), {"part-00000": "a\t\nb\t\n", "part-00001": "c\t\n"}
+    ),
+    "differs_empty_subfolder": Case(CAT, text("a\n") | {"input/sub/": ""}, {"part-00000": "a\t\n"}),
+    "differs_bzip2_splits": Case(
+        f"{BLOCK}=30 {MAP_ONLY}", {"input/a.bz2": bz2.compress(b"a\n")}, {"part-00000": "a\t\n"}
     ),
     "differs_many_counters": Case(
         """IO -mapper "sh -c 'seq -f reporter:counter:G,%g,1 130 >&2'" """, text(""), {"part-00000": ""}
     ),
-    "differs_key_only_map_output": Case(f"-D stream.map.output=keyonlytext {CAT}", text("a\n"), {"part-00000": "a\t\n"}),
+    "differs_key_only_map_output": Case(
+        f"-D stream.map.output=keyonlytext {CAT}", text("a\n"), {"part-00000": "a\t\n"}
+    ),
     "differs_long_field_separator": Case(
         f"{COMPARATOR} -D map.output.key.field.separator=:: -D mapred.text.key.comparator.options=-k3 {CAT}",
         text("a::a::bx\na::a::ay\n"),
         {"part-00000": "a::a::ay\t\na::a::bx\t\n"},
     ),
-}  # fmt: skip
+}
 
 CASES = COMMAND_LINE | STARTING | INPUT | RECORDS | ORDER | AGGREGATE | OUTCOMES | DIFFERENCES

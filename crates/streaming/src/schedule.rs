@@ -36,11 +36,12 @@ impl Job {
         let plan = &Plan::new(self, &settings, &mut workspace)?;
 
         let refused = |error: Error| error.with_kind(ErrorKind::Refused);
-        let files = input::list(self.all("input"), &settings, &host.stores).map_err(refused)?;
+        let inputs = input::addresses(self, &settings);
+        let files = input::list(&inputs, &settings, &host.stores).map_err(refused)?;
         let splits = input::split(&files, &plan.format, &settings, host)?;
         let folder = output::create_folder(&host.stores, &address).map_err(refused)?;
 
-        let inputs: Vec<_> = self.all("input").map(|path| uri(&qualify(path, settings.get("fs.defaultFS")))).collect();
+        let inputs: Vec<_> = inputs.iter().map(|address| uri(address)).collect();
         settings.set("mapreduce.input.fileinputformat.inputdir", inputs.join(","));
         settings.set("mapreduce.output.fileoutputformat.outputdir", uri(&address));
         settings.set("mapreduce.job.maps", splits.len());

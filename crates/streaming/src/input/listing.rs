@@ -5,7 +5,7 @@ use std::path::{self, Component, Path, PathBuf};
 use headrig_stores::{Object, Stores, redact};
 
 use crate::settings::Settings;
-use crate::{Error, Result};
+use crate::{Error, Job, Result};
 
 pub(crate) fn is_remote(address: &str) -> bool {
     address.contains("://")
@@ -46,17 +46,17 @@ pub(crate) fn uri(address: &str) -> String {
     format!("file:{}", plain.display())
 }
 
+/// The paths and globs in the lists after `-input`.
+pub(crate) fn addresses(job: &Job, settings: &Settings) -> Vec<String> {
+    job.all("input").flat_map(between_commas).map(|path| qualify(path, settings.get("fs.defaultFS"))).collect()
+}
+
 /// The files in the order named. One that is named twice is there twice.
-pub(crate) fn list<'a>(
-    inputs: impl Iterator<Item = &'a str>,
-    settings: &Settings,
-    stores: &Stores,
-) -> Result<Vec<Object>> {
+pub(crate) fn list(inputs: &[String], settings: &Settings, stores: &Stores) -> Result<Vec<Object>> {
     let is_recursive = settings.flag("mapreduce.input.fileinputformat.input.dir.recursive", false);
     let mut files = Vec::new();
-    for input in inputs.flat_map(between_commas) {
-        let input = qualify(input, settings.get("fs.defaultFS"));
-        let (patterns, known) = (alternatives(&input), files.len());
+    for input in inputs {
+        let (patterns, known) = (alternatives(input), files.len());
         for pattern in &patterns {
             let found = match stores.list_as_stored(pattern) {
                 Err(_) if patterns.len() > 1 && !is_remote(pattern) && !Path::new(pattern).exists() => continue,
@@ -73,8 +73,8 @@ pub(crate) fn list<'a>(
                 files.push(file);
             }
         }
-        if files.len() == known && !is_empty_folder(&input, stores) {
-            return Err(Error::other(format!("-input {}: no file is there", redact(&input)))
+        if files.len() == known && !is_empty_folder(input, stores) {
+            return Err(Error::other(format!("-input {}: no file is there", redact(input)))
                 .hint("check the path; names that start with . or _ are passed over"));
         }
     }

@@ -4,7 +4,7 @@ mod listing;
 mod reader;
 mod splits;
 
-pub(crate) use listing::{is_remote, list, qualify, uri};
+pub(crate) use listing::{addresses, is_remote, list, qualify, uri};
 pub(crate) use reader::Reader;
 pub(crate) use splits::{Split, split};
 

@@ -53,7 +53,7 @@ pub(super) struct Pipes {
     pub capacity: usize,
     /// The bytes that have gone either way.
     moved: usize,
-    /// How long to wait for a child that has closed its stdout, which no pipe will tell us of.
+    /// How long to wait for the end of a child that has closed all its pipes.
     patience: Duration,
 }
 
@@ -107,7 +107,7 @@ impl Pipes {
     /// Waits for more to do, after a round that has moved so many bytes, and so many on stderr.
     pub fn wait(&mut self, moved: usize, logged: usize) {
         self.moved += moved;
-        if self.stdout.has_ended() && self.stdin.is_none() && moved + logged == 0 {
+        if self.stdin.is_none() && self.stdout.has_ended() && self.stderr.has_ended() {
             std::thread::sleep(self.patience);
             self.patience = LONGEST_WAIT.min(self.patience * 2);
             return;
@@ -117,9 +117,7 @@ impl Pipes {
         if self.moved > self.capacity && self.stdin.is_some() && moved < self.capacity / 2 && logged < 8 << 10 {
             std::thread::sleep(Duration::from_nanos(self.capacity as u64));
         }
-        if !self.stdout.has_ended() || self.stdin.is_some() {
-            let readable = [self.stdout.pipe.as_ref().map(AsFd::as_fd), self.stderr.pipe.as_ref().map(AsFd::as_fd)];
-            sys::wait(self.stdin.as_ref().map(AsFd::as_fd), readable, LONGEST_WAIT);
-        }
+        let readable = [self.stdout.pipe.as_ref().map(AsFd::as_fd), self.stderr.pipe.as_ref().map(AsFd::as_fd)];
+        sys::wait(self.stdin.as_ref().map(AsFd::as_fd), readable, LONGEST_WAIT);
     }
 }

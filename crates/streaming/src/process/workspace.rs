@@ -74,16 +74,6 @@ impl Workspace {
         host: &Host,
     ) -> Result<()> {
         let is_folder = |files: &[Object]| !matches!(files, [file] if file.name() == redact(address));
-        if address.contains(['*', '?', '[', '{'])
-            && link.is_none()
-            && !is_remote(address)
-            && !Path::new(address).exists()
-        {
-            let matches = host.stores.list_as_stored(address)?;
-            if !matches.is_empty() {
-                return matches.iter().try_for_each(|file| self.ship(file.name(), None, shipment, sources, host));
-            }
-        }
         let own_name = address.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let name = link.unwrap_or(own_name);
         if matches!(name, "" | "." | "..") || name.contains('/') {

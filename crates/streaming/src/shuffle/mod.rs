@@ -26,10 +26,14 @@ const SORT_BUFFER: Range<usize> = 64 << 10..32 << 20;
 /// How much of a run on disk is read at once.
 const WINDOW: Range<usize> = 16 << 10..PIECE;
 
-/// Shares out the memory: a quarter to the spills that stay in it, and at most a quarter to the tasks at work. The
-/// rest is left for buffers of fixed size, and for what the allocator holds back.
+/// What the process takes before it has any records: its code, its threads, and the allocator's large pages.
+const FIXED: usize = 48 << 20;
+
+/// Shares out the memory beyond [`FIXED`]: a quarter to the spills that stay in it, and at most a quarter to
+/// the tasks at work. The rest is left for their pipes' buffers, and for what the allocator holds back.
 pub(crate) struct Shuffle<'a> {
     host: &'a Host,
+    quarter: usize,
     resident: AtomicUsize,
     scratch: Mutex<Option<Scratch>>,
     disorder: Once,
@@ -66,11 +70,12 @@ enum Run<'a> {
 
 impl<'a> Shuffle<'a> {
     pub fn new(host: &'a Host) -> Shuffle<'a> {
-        Shuffle { host, resident: AtomicUsize::new(0), scratch: Mutex::default(), disorder: Once::new() }
+        let quarter = host.memory.saturating_sub(FIXED).max(host.memory / 4) / 4;
+        Shuffle { host, quarter, resident: AtomicUsize::new(0), scratch: Mutex::default(), disorder: Once::new() }
     }
 
     fn task_share(&self) -> usize {
-        self.host.memory / 4 / self.host.threads
+        self.quarter / self.host.threads
     }
 
     /// A sorter also needs room for the sorted copy of its buffer, and for what a combiner makes of that.
@@ -79,7 +84,7 @@ impl<'a> Shuffle<'a> {
     }
 
     fn keep(&self, bytes: Vec<u8>, bounds: Vec<usize>) -> Result<Spill<'_>> {
-        let with_these = |held: usize| Some(held + bytes.capacity()).filter(|&held| held <= self.host.memory / 4);
+        let with_these = |held: usize| Some(held + bytes.capacity()).filter(|&held| held <= self.quarter);
         if self.resident.fetch_update(Relaxed, Relaxed, with_these).is_ok() {
             return Ok(Spill { place: Place::Memory(Resident(bytes, &self.resident)), bounds });
         }

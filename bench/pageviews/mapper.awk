@@ -4,4 +4,4 @@ BEGIN {
     file = ENVIRON["map_input_file"]
     day = substr(file, index(file, "pagecounts-") + 11, 8)
 }
-$1 == "en" { print $2 "\t" day "\t" $3 }
+/^en / { print $2 "\t" day "\t" $3 }

@@ -4,7 +4,7 @@
 import os
 import sys
 
-day = os.environ["map_input_file"].rpartition("pagecounts-")[2][:8].encode()
+day = os.environ["map_input_file"].rpartition("pagecounts-")[2][:8].encode()  # noqa: SIM112
 write = sys.stdout.buffer.write
 for line in sys.stdin.buffer:
     if line.startswith(b"en "):
