@@ -5,13 +5,14 @@ mod progress;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, FromArgMatches};
 use headrig::{ErrorKind, Job, Monitor, Prepared, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
 
 use crate::args::{Action, Cli, Shared, VerbArgs};
 use crate::progress::{Display, say};
@@ -57,7 +58,7 @@ fn answer(verb: VerbArgs, made_with: Vec<String>, start: Instant) -> u8 {
     output.made_with = made_with;
 
     let (display, monitor) = Display::start();
-    cancel_on_signal(monitor.clone());
+    let received = cancel_on_signal(monitor.clone());
     let prepared = Job { reading, running, monitor: monitor.clone(), ..Job::new(verb, inputs) }.prepare(&output);
     drop(display);
     match prepared.and_then(Prepared::commit) {
@@ -69,7 +70,11 @@ fn answer(verb: VerbArgs, made_with: Vec<String>, start: Instant) -> u8 {
             0
         }
         Err(error) if error.kind() == ErrorKind::ClosedPipe => 0,
-        Err(error) if error.kind() == ErrorKind::Interrupted => 130,
+        // A shell ends a loop only if the command has died of the signal.
+        Err(error) if error.kind() == ErrorKind::Interrupted => {
+            let _ = received.get().map(|&signal| emulate_default_handler(signal));
+            130
+        }
         Err(error) => {
             say(format_args!("error: {error}"));
             if matches!(error.kind(), ErrorKind::Usage | ErrorKind::UnknownColumn) { 2 } else { 1 }
@@ -85,17 +90,21 @@ fn terminal() -> Option<Terminal> {
 }
 
 /// The job gets a moment to remove what it has begun to write. After that the signal has its usual effect.
-fn cancel_on_signal(monitor: Arc<Monitor>) {
+fn cancel_on_signal(monitor: Arc<Monitor>) -> Arc<OnceLock<i32>> {
+    let received = Arc::new(OnceLock::new());
     // A terminal's signals do not reach the children of a streaming job, so we must live to pass on each of them.
     let from_terminal = [SIGHUP, SIGQUIT].into_iter().filter(|&signal| !is_ignored(signal));
-    let Ok(mut signals) = Signals::new(from_terminal.chain([SIGINT, SIGTERM])) else { return };
+    let Ok(mut signals) = Signals::new(from_terminal.chain([SIGINT, SIGTERM])) else { return received };
+    let slot = received.clone();
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
+            slot.get_or_init(|| signal);
             monitor.cancel();
             std::thread::sleep(Duration::from_secs(1));
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
+            let _ = emulate_default_handler(signal);
         }
     });
+    received
 }
 
 /// As `nohup` leaves a hang-up.
