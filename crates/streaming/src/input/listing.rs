@@ -59,7 +59,7 @@ pub(crate) fn list(inputs: &[String], settings: &Settings, stores: &Stores) -> R
         let (patterns, known) = (alternatives(input), files.len());
         for pattern in &patterns {
             let found = match stores.list_as_stored(pattern) {
-                Err(_) if patterns.len() > 1 && !is_remote(pattern) && !Path::new(pattern).exists() => continue,
+                Err(_) if is_bare(pattern, stores) => continue,
                 found => found?,
             };
             let depth = names(pattern).count();
@@ -88,6 +88,20 @@ fn names(path: &str) -> impl Iterator<Item = &str> {
 /// `..` starts with a dot, and yet hides nothing.
 fn is_up(path: &str) -> bool {
     names(path).last() == Some("..")
+}
+
+/// Whether a listing has failed only because there is nothing to list. Any other failure would lose input.
+fn is_bare(pattern: &str, stores: &Stores) -> bool {
+    if is_remote(pattern) {
+        return stores.list_as_stored(&format!("{pattern}/")).is_ok_and(|found| found.is_empty())
+            && is_empty_folder(pattern, stores);
+    }
+    let literal: PathBuf = Path::new(pattern).iter().take_while(|name| !is_glob(&name.to_string_lossy())).collect();
+    matches!(Path::new(".").join(literal).try_exists(), Ok(false))
+}
+
+fn is_glob(name: &str) -> bool {
+    name.contains(['*', '?', '[', '{'])
 }
 
 /// A remote folder without data shows only through the marker of the job that wrote it.
