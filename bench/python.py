@@ -21,6 +21,7 @@ from typing import Any
 
 import jobs
 import run
+from job import OUT
 from server import serving
 
 
@@ -72,7 +73,7 @@ def run_inside(job: str, tool: str) -> None:
     if job in BAG:
         answer = BAG[job][0](module.read_text(jobs.EVENTS).map(json.loads))
     else:
-        answer = NATIVE[job](module).write(jobs.OUT)
+        answer = NATIVE[job](module).write(OUT)
     print(time.perf_counter() - start, hashlib.sha256(repr(answer).encode()).hexdigest())
 
 
@@ -80,7 +81,7 @@ def measure(job: str, tool: str, headrig: str) -> tuple[float, object]:
     """The seconds of one run, and a digest of its answer."""
     if tool == "command":
         return run.measure(job, "headrig", headrig)[0], run.digest(job)
-    Path(jobs.OUT).unlink(missing_ok=True)
+    Path(OUT).unlink(missing_ok=True)
     inputs = jobs.EVENTS if job in BAG else jobs.JOBS[job].inputs
     subprocess.run(["cat", *Path().glob(inputs)], stdout=subprocess.DEVNULL, check=True)
     seconds, digest = subprocess.check_output([sys.executable, __file__, "--inside", job, tool], text=True).split()
