@@ -121,7 +121,7 @@ def test_a_terminal_shows_progress_and_a_pipe_does_not(headrig):
         env = headrig.env | {"TERM": "xterm"}
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=writer) as process:
             bar = b""
-            while b"/s" not in bar and select.select([reader], [], [], 30)[0]:
+            while not (b"iB" in bar and b"/s" in bar) and select.select([reader], [], [], 30)[0]:
                 bar += reader.read(4096)
             shown.set()
             assert process.stdout.read() == b"count\n210000\n"

@@ -159,3 +159,8 @@ def test_sessions_open_in_spark(visits):
     quick = {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
     done = subprocess.run([sys.executable, "-c", SPARK], env=os.environ | quick, capture_output=True, text=True)
     assert done.stdout == "[(1, 1709287500123, ['a', 'b'], []), (2, 1709290800000, [], [5])]\n", done.stderr[-2000:]
+
+
+def test_two_columns_of_one_name_are_refused(headrig):
+    pq.write_table(pa.table([[1], [2]], names=["a", "a"]), "e.parquet")
+    headrig.refused(["convert", "e.parquet"], "e.parquet", "two columns", "`a`")

@@ -7,12 +7,13 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
 use datafusion::common::Result as PlanResult;
 use datafusion::common::config::SpillCompression;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
@@ -98,6 +99,12 @@ pub(crate) async fn execute(mut state: SessionState, plan: LogicalPlan) -> Resul
         state.config_mut().options_mut().execution.target_partitions = 1;
     }
     let plan = state.create_physical_plan(&plan).await?;
+    // A join may give rows for minutes without reading any, and a task can be cancelled only where it yields.
+    let yielding = |node: Arc<dyn ExecutionPlan>| match node.name().ends_with("JoinExec") {
+        true => Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)),
+        false => Ok(Transformed::no(node)),
+    };
+    let plan = plan.transform_up(yielding)?.data;
     let (context, schema) = (state.task_ctx(), plan.schema());
     let batches = if keeps_order {
         let partitions = 0..plan.output_partitioning().partition_count();

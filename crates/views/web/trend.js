@@ -120,6 +120,8 @@ function moveTo(position) {
 }
 
 function saveAddress() {
+  // In a notebook the page is the source of a frame, which has no address to change.
+  if (location.protocol === "about:") return;
   // No label is empty, so an empty key stands for nothing drawn.
   const address = new URLSearchParams(lines.length > 0 ? lines.map(({ key }) => ["key", labels[key]]) : [["key", ""]]);
   if (byId("search").value) address.set("search", byId("search").value);

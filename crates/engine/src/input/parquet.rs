@@ -1,5 +1,6 @@
 //! Parquet input, a row group at a time. Files are matched by column name.
 
+use std::collections::HashSet;
 use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
 
@@ -36,7 +37,12 @@ pub(super) fn fields(host: &Arc<Host>, files: &Files) -> Result<Fields> {
 
 fn merge(known: &Fields, more: &Fields) -> Result<Fields> {
     let mut merged: Vec<Field> = known.iter().map(|field| (**field).clone()).collect();
+    let mut names = HashSet::new();
     for field in more {
+        if !names.insert(field.name()) {
+            let cause = format!("two columns are called `{}`", field.name());
+            return Err(Error::other(cause).hint("rename one where the file is written"));
+        }
         let data_type = match field.data_type() {
             DataType::Dictionary(_, values) => values,
             other => other,
