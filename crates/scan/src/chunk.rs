@@ -6,12 +6,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter};
+use memchr::memchr;
 
 use crate::codec::Bytes;
 use crate::formats::{Body, Layout};
 use crate::stream::Stream;
-use crate::{Error, MAX_RECORD};
+use crate::{Error, MAX_RECORD, simd};
 
 /// Whole records. Reuse one: its buffer stays in the cache, and fresh pages are dear.
 #[derive(Default)]
@@ -158,7 +158,7 @@ impl Chunks {
         (chunk.layout, chunk.marks_undecodable) = (Some(self.layout.clone()), self.marks_undecodable);
         chunk.title_lines = std::mem::take(&mut self.title_lines);
         self.offset += whole as u64;
-        self.lines += memchr_iter(self.layout.line_mark(), chunk.text()).count() as u64;
+        self.lines += simd::count(chunk.text(), self.layout.line_mark());
         Ok(true)
     }
 

@@ -2,9 +2,9 @@
 //!
 //! A stream that stops early fails with [`ErrorKind::UnexpectedEof`] after all that could be decoded.
 
-use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 
-use sirocco::inflate;
+use crate::gzip::Members;
 
 /// A stream of bytes that can move between threads.
 pub type Bytes = Box<dyn Read + Send>;
@@ -60,34 +60,6 @@ pub fn unpack(mut bytes: Bytes) -> io::Result<Bytes> {
     match codec {
         Some(codec) => codec.decode(whole, 1),
         None => Ok(whole),
-    }
-}
-
-struct Members(Option<inflate::Reader<BufReader<Bytes>>>, sirocco::Format);
-
-impl Members {
-    fn new(format: sirocco::Format, packed: BufReader<Bytes>) -> Members {
-        Members(Some(inflate::Reader::new(format, packed)), format)
-    }
-}
-
-impl Read for Members {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let count = member.read(buffer)?;
-            if count > 0 || buffer.is_empty() {
-                return Ok(count);
-            }
-            let Some(mut rest) = self.0.take().map(inflate::Reader::into_inner) else { break };
-            // Tape and block devices pad with zeros, which gzip itself ignores.
-            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
-                rest.consume(zeros);
-            }
-            if !rest.fill_buf()?.is_empty() {
-                *self = Members::new(self.1, rest);
-            }
-        }
-        Ok(0)
     }
 }
 

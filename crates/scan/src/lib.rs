@@ -33,6 +33,7 @@ mod columns;
 mod decoder;
 mod error;
 mod formats;
+mod gzip;
 mod open;
 mod options;
 mod rows;

@@ -113,6 +113,11 @@ mod avx2 {
         super::json_outline_with::<Avx2>(text, endings, tape)
     }
 
+    #[target_feature(enable = "avx2")]
+    pub fn count(text: &[u8], byte: u8) -> u64 {
+        super::count_in_lanes(text, byte)
+    }
+
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
     pub fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
         super::positions_with::<Avx2>(text, bytes, tape)
@@ -156,6 +161,33 @@ pub(crate) fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
         return unsafe { avx2::positions(text, bytes, tape) };
     }
     positions_with::<Plain>(text, bytes, tape)
+}
+
+/// How often `byte` occurs. Every chunk's lines are counted under a lock, and this is faster than memchr's count.
+pub(crate) fn count(text: &[u8], byte: u8) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_present() {
+        // SAFETY: the features were just detected.
+        return unsafe { avx2::count(text, byte) };
+    }
+    count_in_lanes(text, byte)
+}
+
+/// The compiler keeps the counters in vectors. They are summed before they can overflow.
+#[inline(always)]
+fn count_in_lanes(text: &[u8], byte: u8) -> u64 {
+    let (blocks, rest) = text.as_chunks::<128>();
+    let mut total = rest.iter().filter(|&&other| other == byte).count() as u64;
+    for blocks in blocks.chunks(255) {
+        let mut lanes = [0u8; 128];
+        for block in blocks {
+            for lane in 0..128 {
+                lanes[lane] += u8::from(block[lane] == byte);
+            }
+        }
+        total += lanes.iter().map(|&lane| u64::from(lane)).sum::<u64>();
+    }
+    total
 }
 
 #[inline(always)]
@@ -335,6 +367,10 @@ mod tests {
             for kernel in [json, json_with::<Plain>] {
                 let keys = kernel(&text, &mut tape);
                 prop_assert_eq!((tape.clone(), keys), json_by_byte(&text));
+            }
+            let long = text.repeat(200);
+            for kernel in [count, count_in_lanes] {
+                prop_assert_eq!(kernel(&long, b'\n'), memchr::memchr_iter(b'\n', &long).count() as u64);
             }
             let mut plain = Vec::new();
             prop_assert_eq!(json_outline(&text, *b"aaaa", &mut tape), json_outline_with::<Plain>(&text, *b"aaaa", &mut plain));

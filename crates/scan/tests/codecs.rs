@@ -8,8 +8,8 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 /// All the bytes that come before the end or a failure.
-fn drain(mut reader: impl Read) -> (Vec<u8>, Option<ErrorKind>) {
-    let (mut all, mut buffer) = (Vec::new(), [0; 4096]);
+fn drain(mut reader: impl Read, size: usize) -> (Vec<u8>, Option<ErrorKind>) {
+    let (mut all, mut buffer) = (Vec::new(), vec![0; size]);
     loop {
         match reader.read(&mut buffer) {
             Ok(0) => return (all, None),
@@ -20,7 +20,11 @@ fn drain(mut reader: impl Read) -> (Vec<u8>, Option<ErrorKind>) {
 }
 
 fn ours(packed: &[u8]) -> (Vec<u8>, Option<ErrorKind>) {
-    drain(headrig_scan::unpack(Box::new(Cursor::new(packed.to_vec()))).unwrap())
+    let read = |size| drain(headrig_scan::unpack(Box::new(Cursor::new(packed.to_vec()))).unwrap(), size);
+    let (small, large) = (read(4096), read(131_072 + packed.len() % 999));
+    // How much comes before damage is noticed depends on the buffer.
+    assert!(small == large || [small.1, large.1] == [Some(ErrorKind::InvalidData); 2]);
+    large
 }
 
 fn gzip(text: &[u8], level: u32) -> Vec<u8> {
@@ -37,7 +41,7 @@ fn bzip2(text: &[u8], level: u32) -> Vec<u8> {
 
 /// One to three members, of up to a few bzip2 blocks each.
 fn members() -> impl Strategy<Value = Vec<Vec<u8>>> {
-    let member = (vec("[a-f]{0,30}\n", 1..50), prop_oneof![0..200u64, 0..20_000u64]).prop_map(|(lines, count)| {
+    let member = (vec("[a-f]{0,30}\n", 1..50), prop_oneof![0..200u64, 0..40_000u64]).prop_map(|(lines, count)| {
         let pick = |index: u64| (index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % lines.len();
         (0..count).flat_map(|index| lines[pick(index)].bytes()).collect()
     });
@@ -50,8 +54,8 @@ proptest! {
     #[test]
     fn decoders_equal_the_reference(members in members(), level in 0..4u32, is_gzip in any::<bool>(), at in any::<Index>(), bit in 0..8u8) {
         let theirs = |packed: &[u8]| match is_gzip {
-            true => drain(flate2::read::MultiGzDecoder::new(packed)),
-            false => drain(bzip2::read::MultiBzDecoder::new(packed)),
+            true => drain(flate2::read::MultiGzDecoder::new(packed), 4096),
+            false => drain(bzip2::read::MultiBzDecoder::new(packed), 4096),
         };
         let mut packed: Vec<u8> = members.iter().flat_map(|text| if is_gzip { gzip(text, level) } else { bzip2(text, level) }).collect();
         let whole = members.concat();

@@ -3,11 +3,11 @@
 //! So each block is decoded once, as far as it is needed, into a spool. A member is a range of that spool.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-use sevenz_rust2::{Archive, BlockDecoder, Password};
+use sevenz_rust2::{Archive, BlockDecoder, EncoderMethod, Password};
 
 use super::container::Container;
 use super::{Contents, Entry, damaged, unsupported};
@@ -79,9 +79,10 @@ impl SevenZip {
         self.blocks.get_or_make(&block, || {
             let (archive, mut cursor) = (Arc::clone(&self.archive), self.container.cursor(self.packed_end(block)));
             Spool::start(&self.scratch, self.container.name(), move |feed| {
-                // With more threads, the library holds whole runs of LZMA2 in memory, which can be gigabytes.
+                let threads =
+                    if has_short_runs(&archive, block, &mut cursor).unwrap_or(false) { cores().min(4) } else { 1 };
                 let password = Password::empty();
-                let decoder = BlockDecoder::new(1, block, &archive, &password, &mut cursor);
+                let decoder = BlockDecoder::new(threads as u32, block, &archive, &password, &mut cursor);
                 decoder
                     .for_each_entries(&mut |_, member| Ok(feed.copy(member).map(|()| true)?))
                     .map(drop)
@@ -96,6 +97,38 @@ impl SevenZip {
         let next = map.block_first_pack_stream_index().get(block + 1).and_then(|&at| map.pack_stream_offsets().get(at));
         next.map_or(u64::MAX, |offset| offset.saturating_add(self.archive.pack_pos()).saturating_add(SIGNATURE_SIZE))
     }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Whether a block of LZMA2 starts afresh every so often, as it does when it was packed on several threads. Such runs
+/// can be decoded side by side, but each is then held whole, and a block that is one run may have gigabytes.
+fn has_short_runs(archive: &Archive, block: usize, packed: &mut (impl Read + Seek)) -> io::Result<bool> {
+    const LONGEST_RUN: u64 = 64 << 20;
+    let map = &archive.stream_map;
+    let start = map.block_first_pack_stream_index().get(block).and_then(|&first| map.pack_stream_offsets().get(first));
+    let is_lzma2 =
+        matches!(&archive.blocks[block].coders[..], [only] if only.encoder_method_id() == EncoderMethod::ID_LZMA2);
+    let Some(start) = start.filter(|_| is_lzma2) else { return Ok(false) };
+    packed.seek(SeekFrom::Start(start.saturating_add(archive.pack_pos()).saturating_add(SIGNATURE_SIZE)))?;
+    let mut unpacked = 0;
+    while unpacked <= LONGEST_RUN {
+        let mut header = [0; 5];
+        packed.read_exact(&mut header)?;
+        let [control, sizes @ ..] = header.map(u64::from);
+        let (low, stored) = ((sizes[0] << 8 | sizes[1]) + 1, (sizes[2] << 8 | sizes[3]) + 1);
+        let (size, rest) = match control {
+            1 | 0xe0.. if unpacked > 0 => return Ok(true),
+            1 | 2 => (low, low.saturating_sub(2)),
+            0x80.. => (((control & 0x1f) << 16) + low, stored + u64::from(control >= 0xc0)),
+            _ => return Ok(false),
+        };
+        unpacked += size;
+        io::copy(&mut packed.take(rest), &mut io::sink())?;
+    }
+    Ok(false)
 }
 
 /// A block, and how far to decode it.
@@ -117,7 +150,7 @@ impl DecodingAhead {
                 _ => jobs.push_back((archive, block, range.end)),
             }
         }
-        let threads = if jobs.is_empty() { 0 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let threads = if jobs.is_empty() { 0 } else { cores() };
         let threads = threads.min(jobs.len());
         let jobs = Arc::new(Mutex::new(jobs));
         for _ in 0..threads {
