@@ -223,9 +223,9 @@ struct Lexed {
 
 impl Lexer {
     #[inline(always)]
-    fn lex<B: Block>(&mut self, block: B) -> Lexed {
+    fn lex<B: Block, const ESCAPES: bool>(&mut self, block: B) -> Lexed {
         const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
-        let backslashes = block.any_of([b'\\']);
+        let backslashes = if ESCAPES { block.any_of([b'\\']) } else { 0 };
         // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
         let escapes = backslashes & !self.escape;
         let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
@@ -265,7 +265,7 @@ fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
         tape,
         #[inline(always)]
         |block| {
-            let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex(block);
+            let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex::<B, true>(block);
             let marks = frame | colons | block.any_of([b',']) & outside;
             escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
             marks
@@ -276,6 +276,16 @@ fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
 
 #[inline(always)]
 fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> Keys {
+    // Many logs have no escapes at all and many questions name one key, and each halves a part of the work.
+    match (memchr::memchr(b'\\', text), endings) {
+        (None, [only, 0, 0, 0]) => outline::<B, false, 1>(text, [only], tape),
+        (None, _) => outline::<B, false, 4>(text, endings, tape),
+        (Some(_), _) => outline::<B, true, 4>(text, endings, tape),
+    }
+}
+
+#[inline(always)]
+fn outline<B: Block, const ESCAPES: bool, const N: usize>(text: &[u8], endings: [u8; N], tape: &mut Vec<u32>) -> Keys {
     let (mut lexer, mut last_quotes, mut last_endings, mut last_escaped) = (Lexer::default(), 0, 0, 0);
     let mut unusual_keys = 0;
     record::<B, 2>(
@@ -283,7 +293,7 @@ fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32
         tape,
         #[inline(always)]
         |block| {
-            let Lexed { backslashes, quotes, colons, frame, .. } = lexer.lex(block);
+            let Lexed { backslashes, quotes, colons, frame, .. } = lexer.lex::<B, ESCAPES>(block);
             let (endings, escaped) = (block.any_of(endings), lexer.after_backslash(quotes, backslashes));
             let after_quote = quotes << 1 | std::mem::replace(&mut last_quotes, quotes) >> 63;
             let after_ending = endings << 2 | std::mem::replace(&mut last_endings, endings) >> 62;

@@ -15,8 +15,9 @@ use crate::context::Pass;
 use crate::monitor::Stage;
 use crate::{Batches, Error, Result, lock};
 
-/// Operators pay for each batch, so those of chunks with few rows are joined up to one of these sizes.
-const BATCH_ROWS: usize = 4096;
+/// Operators pay for each batch, and reading chunks drives their tables out of the cache. So batches are joined up
+/// to one of these sizes.
+const BATCH_ROWS: usize = 16_384;
 const BATCH_BYTES: usize = 1 << 20;
 
 /// One running scan of a table.
