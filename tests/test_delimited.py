@@ -128,3 +128,8 @@ def test_numbers_in_a_spreadsheets_dress_stay_text_and_a_note_says_why(headrig, 
 
 def test_a_header_with_no_line_end_is_a_file_with_no_rows(headrig):
     assert headrig.rows("count", write("e.csv", "kind,page")) == [{"count": 0}]
+
+
+def test_a_point_before_three_digits_is_ambiguous_beside_semicolons(headrig):
+    headrig.refused(["count", write("e.csv", "k;n\na;214\nb;1.215\n"), "--sum", "n"], "e.csv:3", "1.215", "thousands")
+    assert headrig.rows("count", write("e.csv", "k;n\na;0.5\nb;1.250\n"), "--sum", "n") == [{"count": 2, "n": 1.75}]

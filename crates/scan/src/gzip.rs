@@ -23,6 +23,8 @@ pub(crate) struct Members {
 }
 
 enum State {
+    /// There must be a first member.
+    Start,
     BetweenMembers,
     /// The last buffer was filled.
     InMember,
@@ -33,7 +35,7 @@ enum State {
 impl Members {
     pub fn new(format: sirocco::Format, input: BufReader<Bytes>) -> Members {
         let decoder = Box::new(Decoder::new(format));
-        Members { input, decoder, window: vec![0; 2 * HISTORY], pending: 0..0, state: State::BetweenMembers }
+        Members { input, decoder, window: vec![0; 2 * HISTORY], pending: 0..0, state: State::Start }
     }
 
     /// Tape and block devices pad with zeros, which gzip itself ignores.
@@ -81,9 +83,9 @@ impl Read for Members {
             let start = match &self.state {
                 State::Failed(error) => return Err(io::Error::new(error.kind(), error.to_string())),
                 State::InMember => self.pending.end - self.decoder.make_room(&mut self.window),
-                State::BetweenMembers => 0,
+                State::Start | State::BetweenMembers => 0,
             };
-            if start == 0 && !self.has_member()? {
+            if matches!(self.state, State::BetweenMembers) && !self.has_member()? {
                 return Ok(0);
             }
             self.pending = start..start;

@@ -82,7 +82,9 @@ pub(crate) fn classify(text: &[u8], mark: DecimalMark) -> Option<Traits> {
         [] if whole.is_empty() => return None,
         [] => return Some(integer(text, whole) | code),
         // Where commas mark decimals, `1.200` may well be twelve hundred.
-        [b'.', _, _, _] if mark == DecimalMark::Comma && matches!(whole, [b'1'..=b'9', ..]) => return None,
+        [b'.', _, _, _] if mark == DecimalMark::Comma && whole.len() <= 3 && matches!(whole, [b'1'..=b'9', ..]) => {
+            return None;
+        }
         [b'.', rest @ ..] => split_digits(rest),
         [b',', rest @ ..] if mark == DecimalMark::Comma => split_digits(rest),
         b"Infinity" | b"inf" if whole.is_empty() => return Some(Traits::DECIMAL | Traits::RESPELLED | code),

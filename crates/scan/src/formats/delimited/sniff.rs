@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use super::{Dialect, Records, unpadded};
 use crate::formats::{FlatColumn, Nature};
 use crate::rows::Cell;
-use crate::value::{self, DecimalMark, Traits};
+use crate::value::{self, DecimalMark, Traits, number};
 use crate::{Error, MAX_COLUMNS};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
@@ -109,6 +109,10 @@ impl<'a> Sample<'a> {
             delimiter == b';' || (delimiter == b'\t' && cell.rfind(',').is_some_and(|comma| cell.len() - comma != 4))
         };
         let commas = rows.iter().flat_map(|row| &row.cells).any(|cell| is_evidence(cell) && is_comma_decimal(cell));
+        // Semicolons alone suggest a locale in which `1.200` is twelve hundred, unless some point can only be a decimal one.
+        let is_point_decimal =
+            |cell: &String| cell.contains('.') && number::classify(cell.as_bytes(), DecimalMark::Comma).is_some();
+        let commas = commas || (delimiter == b';' && !rows.iter().flat_map(|row| &row.cells).any(is_point_decimal));
         let decimal_mark = if commas { DecimalMark::Comma } else { DecimalMark::Point };
         let below = || rows.iter().skip(1).filter(|row| row.cells.len() == width);
         let typed = (0..width).map(|column| {
