@@ -51,7 +51,8 @@ def measure(command: list[str]) -> tuple[float, float, float, str]:
 def compare(args: argparse.Namespace, language: str) -> bool:
     """Print one job's figures, and return whether it meets the targets."""
     tools = commands(args, language)
-    results, answers = {tool: [] for tool in tools}, set()
+    results: dict[str, list[tuple[float, float, float]]] = {tool: [] for tool in tools}
+    answers = set()
     for _ in range(args.runs):
         for tool, command in tools.items():
             results[tool].append(measure(command)[:3])
