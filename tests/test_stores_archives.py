@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import random
 import shutil
 import subprocess
 import tarfile
@@ -125,6 +126,23 @@ def test_altered_member_that_still_parses(headrig, name, line):
     content = pack(name, DAYS)
     Path(name).write_bytes(content.replace(line, b'"id": 11111,'))
     headrig.refused(["count", name], name, "damaged")
+
+
+@pytest.mark.parametrize(
+    "options", [["-m0=LZMA2:d=64k:c=64k", "-mmt=4"], ["-m0=LZMA2:d=1m:c=3m", "-mmt=4"], ["-mmt=1"], ["-m0=LZMA"]]
+)
+def test_7z_in_runs_of_any_length(headrig, options):
+    """Random text is stored in chunks of its own kind. Any one byte that is altered must be noticed."""
+    pick = random.Random(1)
+    Path("noise.bin").write_bytes(pick.randbytes(300_000))
+    Path("z.jsonl").write_bytes(events(0, 300_000))
+    seven_zip("a.7z", ["noise.bin", "z.jsonl"], options)
+    assert_events(headrig, 300_000, "a.7z::z.jsonl")
+    content = Path("a.7z").read_bytes()
+    for _ in range(5):
+        at = pick.randrange(310_000, len(content) - 500)
+        Path("b.7z").write_bytes(content[:at] + bytes([content[at] ^ 0x10]) + content[at + 1 :])
+        headrig.refused(["count", "b.7z::z.jsonl"], "b.7z")
 
 
 @pytest.mark.parametrize("name, options", [("a.7z", []), ("a.7z", ["-mhe"]), ("a.zip", [])])

@@ -40,6 +40,10 @@ pub(crate) fn config() -> SessionConfig {
         .set_bool(config::BALLISTA_CLIENT_USE_TLS, true)
 }
 
+/// The options for a shuffle whose every row holds thousands of packed ones.
+pub(crate) const PACKED: [(&str, &str); 2] =
+    [(config::BALLISTA_SHUFFLE_COMPRESSION_CODEC, "none"), (config::BALLISTA_SHUFFLE_SORT_BASED_BATCH_SIZE, "32")];
+
 pub(crate) fn codec() -> Arc<dyn PhysicalExtensionCodec> {
     // Functions go by name alone only if the first codec is the one that accepts them, as ours does.
     let codecs: Vec<Arc<dyn PhysicalExtensionCodec>> =

@@ -115,10 +115,16 @@ impl Cluster for Client {
         Ok(self.workers().await?.iter().map(|worker| worker.slots).sum())
     }
 
-    async fn run(&self, Commission { plan, config, terms, monitor, absorb }: Commission<'_>) -> Result<Vec<Batches>> {
+    async fn run(
+        &self,
+        Commission { plan, config, is_packed, terms, monitor, absorb }: Commission<'_>,
+    ) -> Result<Vec<Batches>> {
         let mut partitions = vec![Vec::new(); plan.output_partitioning().partition_count()];
         let plan = physical_plan_to_bytes_with_extension_codec(plan, &*crate::ballista::codec())?;
         let options = config.to_key_value_pairs().into_iter().filter_map(|option| Some((option.key, option.value?)));
+        let options = options.chain(
+            crate::ballista::PACKED.into_iter().filter(|_| is_packed).map(|(key, value)| (key.into(), value.into())),
+        );
         let mut line = self.call(Message::Run { options: options.collect(), terms }, plan.into()).await?;
         let finished = loop {
             match line.next().await? {

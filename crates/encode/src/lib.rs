@@ -1,7 +1,8 @@
-//! Turns Arrow batches into bytes: row groups of [Parquet](parquet), and rows of [CSV and JSON Lines](text).
+//! Turns Arrow batches into bytes: [Parquet](parquet), [CSV and JSON Lines](text), and the [packed] rows of a shuffle.
 //!
 //! A call encodes one block of rows and shares nothing with the next, so blocks can go to any thread.
 
+pub mod packed;
 pub mod parquet;
 pub mod text;
 mod texts;

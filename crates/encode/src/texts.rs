@@ -61,10 +61,13 @@ impl Texts {
         }
         numbers.clear();
         numbers.reserve(texts.len());
-        let Some(average) = size.checked_div(texts.len()) else { return Ok(()) };
-        match *self.words.get_or_insert(average.div_ceil(6)) {
-            ..=2 => self.enter_as::<2>(texts, numbers),
-            3..=4 => self.enter_as::<4>(texts, numbers),
+        if texts.is_empty() {
+            return Ok(());
+        }
+        let fits = |words: &usize| texts.offsets().lengths().take(256).filter(|&length| length > 8 * words).count() < 2;
+        match *self.words.get_or_insert_with(|| [2, 4].into_iter().find(fits).unwrap_or(8)) {
+            2 => self.enter_as::<2>(texts, numbers),
+            4 => self.enter_as::<4>(texts, numbers),
             _ => self.enter_as::<8>(texts, numbers),
         }
         Ok(())
@@ -88,7 +91,7 @@ impl Texts {
                 prefetch(&self.slots, self.home(*hash));
             }
             if self.size() > SMALL {
-                self.prefetch_keys(&hashes, 8 * N);
+                self.prefetch_keys(&hashes, bounds);
             }
             for (((range, &hash), words), row) in ranges().zip(&hashes).zip(&words).zip(first..) {
                 let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
@@ -102,7 +105,8 @@ impl Texts {
         if self.bytes.len() < self.end() + bytes + WIDEST {
             self.bytes.resize(self.end() + bytes + WIDEST + 4096, 0);
         }
-        while self.slots.len() < 2 * (self.ends.len() + BLOCK) {
+        // A collision is a mispredicted branch, so a table that is small anyway is kept sparse.
+        while self.slots.len() < (self.ends.len() + BLOCK) * if self.slots.len() < SMALL / 8 { 8 } else { 2 } {
             let larger = vec![0; 2 * self.slots.len()];
             for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != 0) {
                 let mut place = self.home((slot >> 32) as u32);
@@ -132,12 +136,12 @@ impl Texts {
 
     /// Guesses that each key is in its first slot.
     #[inline(always)]
-    fn prefetch_keys(&self, hashes: &[u32; BLOCK], width: usize) {
+    fn prefetch_keys(&self, hashes: &[u32; BLOCK], bounds: &[i32]) {
         let guess = |hash: u32| (self.slots[self.home(hash)] as u32).saturating_sub(1) as usize;
         hashes.iter().for_each(|&hash| prefetch(&self.ends, guess(hash)));
-        for start in hashes.iter().map(|&hash| self.ends[guess(hash)] as usize) {
-            prefetch(&self.bytes, start);
-            prefetch(&self.bytes, start + width - 1);
+        for (&hash, bounds) in hashes.iter().zip(bounds.windows(2)) {
+            let (start, length) = (self.ends[guess(hash)] as usize, (bounds[1] - bounds[0]) as usize);
+            [0, length / 2, length].into_iter().for_each(|within| prefetch(&self.bytes, start + within));
         }
     }
 
@@ -191,13 +195,19 @@ impl Texts {
 #[inline(always)]
 fn padded<const N: usize>(bytes: &[u8], length: usize) -> [u64; N] {
     static MASK: [[u8; WIDEST]; 2] = [[u8::MAX; WIDEST], [0; WIDEST]];
-    let mut words = [[0; 8]; N];
-    match bytes.get(..8 * N) {
-        Some(bytes) => words.as_flattened_mut().copy_from_slice(bytes),
-        None => words.as_flattened_mut()[..length].copy_from_slice(&bytes[..length]),
-    }
+    let words: [u64; N] = match bytes.as_chunks().0.first_chunk() {
+        Some(words) => words.map(u64::from_ne_bytes),
+        None => last_words(&bytes[..length]),
+    };
     let masks = MASK.as_flattened()[WIDEST - length..][..8 * N].as_chunks().0;
-    std::array::from_fn(|word| u64::from_ne_bytes(words[word]) & u64::from_ne_bytes(masks[word]))
+    std::array::from_fn(|word| words[word] & u64::from_ne_bytes(masks[word]))
+}
+
+#[cold]
+fn last_words<const N: usize>(bytes: &[u8]) -> [u64; N] {
+    let mut words = [[0; 8]; N];
+    words.as_flattened_mut()[..bytes.len()].copy_from_slice(bytes);
+    words.map(u64::from_ne_bytes)
 }
 
 /// Only a hint, so `index` may be out of range.

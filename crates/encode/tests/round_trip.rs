@@ -1,4 +1,4 @@
-//! Seeded tables of every shape, written by us and read back by other libraries.
+//! Seeded tables of every shape, encoded and read back, by other libraries where there are any.
 
 use std::sync::Arc;
 
@@ -11,8 +11,10 @@ use arrow_array::{
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::Field;
 use arrow_select::concat::concat_batches;
+use arrow_select::filter::filter_record_batch;
 use bytes::Bytes;
 use fastrand::Rng;
+use headrig_encode::packed::{Unpacker, pack};
 use headrig_encode::parquet::File;
 use headrig_encode::text::{write_delimited, write_header, write_json_lines};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -115,6 +117,33 @@ fn the_library_reads_back_the_same_parquet() {
         }
         let read: Vec<RecordBatch> = reader.build().unwrap().map(Result::unwrap).collect();
         assert!(concat_batches(&table.schema(), &read).unwrap() == table, "seed {seed}");
+    }
+}
+
+#[test]
+fn packed_rows_come_back_by_class_and_in_order() {
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let (table, count) = (table(rng, |rng, rows| array(rng, rows, 3)), rng.u32(1..20));
+        let classes: Vec<u32> = (0..table.num_rows()).map(|_| rng.u32(..count)).collect();
+        let (mut joined, mut rest) = (vec![(0, Vec::new()); count as usize], &classes[..]);
+        for run in slices(rng, &table).chunks(3) {
+            let own = rest.split_off(..run.iter().map(RecordBatch::num_rows).sum()).unwrap();
+            let packed = pack(run, own, count as usize).unwrap();
+            for ((all_rows, bytes), (rows, part)) in joined.iter_mut().zip(packed.parts) {
+                *all_rows += rows;
+                bytes.extend_from_slice(&packed.bytes[part]);
+            }
+        }
+        for ((rows, bytes), class) in joined.into_iter().zip(0..) {
+            let mut unpacker = Unpacker::new(table.schema(), rows);
+            // SAFETY: the parts were packed above.
+            unsafe { unpacker.add(&bytes) }.unwrap();
+            let (ours, is_in): (_, BooleanArray) =
+                (unpacker.finish().unwrap(), classes.iter().map(|&other| other == class).collect());
+            ours.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+            assert!(ours == filter_record_batch(&table, &is_in).unwrap(), "seed {seed}");
+        }
     }
 }
 

@@ -41,8 +41,8 @@ impl Job {
             return Err(Error::usage("-o and --bad-lines name the same file"));
         }
         for path in answer.into_iter().chain(bad_lines) {
-            let mut objects = sources.iter().flat_map(|source| source.files.objects.iter().chain(&source.files.lists));
-            if objects.any(|object| host.stores.would_replace(path, object)) {
+            let objects = sources.iter().flat_map(|source| source.files.objects.iter().chain(&source.files.lists));
+            if host.stores.would_replace(path, objects) {
                 return Err(Error::usage(format!("{} is an input, and an output never replaces one", redact(path)))
                     .hint("choose another name, or narrow the input"));
             }

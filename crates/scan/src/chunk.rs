@@ -19,6 +19,8 @@ pub struct Chunk {
     /// Only the first `len` bytes count; if there are any, the last is a line feed.
     buffer: Vec<u8>,
     len: usize,
+    /// In delimited text, where each field ends, if that was found in cutting the chunk. Else empty.
+    pub(crate) field_ends: Vec<u32>,
     pub(crate) layout: Option<Arc<Layout>>,
     /// Where the chunk starts in the file's text.
     pub offset: u64,
@@ -137,6 +139,7 @@ impl Chunks {
             chunk.buffer[filled..filled + ahead].copy_from_slice(self.stream.head.drain(..ahead).as_slice());
             filled += ahead;
             filled += self.stream.fill(&mut chunk.buffer[filled..wanted]).map_err(|error| self.locate(error))?;
+            chunk.field_ends.clear();
             let text = &chunk.buffer[..filled];
             if let Some(feed) = text.get(ours - 1..).and_then(|rest| memchr(b'\n', rest)) {
                 break ours + feed;
@@ -144,7 +147,7 @@ impl Chunks {
             if self.stream.is_exhausted() && self.stream.head.is_empty() {
                 self.end = self.offset;
                 if self.stream.is_cut_off {
-                    break self.layout.whole_records(text).unwrap_or(0);
+                    break self.layout.whole_records(text, &mut chunk.field_ends).unwrap_or(0);
                 }
                 if text.last().is_some_and(|&last| last != b'\n') {
                     chunk.buffer[filled] = b'\n';
@@ -152,7 +155,7 @@ impl Chunks {
                 }
                 break filled;
             }
-            if let Some(whole) = self.layout.whole_records(text) {
+            if let Some(whole) = self.layout.whole_records(text, &mut chunk.field_ends) {
                 break whole;
             }
             if filled > MAX_RECORD {

@@ -160,7 +160,7 @@ impl Decoder {
             Some(current) if current.0 == *text.layout => current,
             _ => (text.layout.clone(), text.layout.splitter(&self.paths, &self.plan.others, self.depth)?),
         };
-        splitter.start(&text.bytes);
+        splitter.start(&text);
         let stops = self.plan.on_bad_line == OnBadLine::Stop;
         let (mut faults, mut has_more) = (Vec::new(), true);
         while has_more && (faults.is_empty() || !stops) {

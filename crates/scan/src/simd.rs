@@ -298,13 +298,21 @@ impl Lexer {
 
 #[inline(always)]
 fn json_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
+    match memchr::memchr(b'\\', text) {
+        None => all_marks::<B, false>(text, tape),
+        Some(_) => all_marks::<B, true>(text, tape),
+    }
+}
+
+#[inline(always)]
+fn all_marks<B: Block, const ESCAPES: bool>(text: &[u8], tape: &mut Vec<u32>) -> Keys {
     let (mut lexer, mut escaped_keys) = (Lexer::default(), 0);
     record::<B, 8>(
         text,
         tape,
         #[inline(always)]
         |block| {
-            let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex::<B, true>(block);
+            let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex::<B, ESCAPES>(block);
             let marks = frame | colons | block.any_of([b',']) & outside;
             escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
             marks
@@ -319,6 +327,7 @@ fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32
     match (memchr::memchr(b'\\', text), endings) {
         (None, [only, 0, 0, 0]) => outline::<B, false, 1>(text, [only], tape),
         (None, _) => outline::<B, false, 4>(text, endings, tape),
+        (Some(_), [only, 0, 0, 0]) => outline::<B, true, 1>(text, [only], tape),
         (Some(_), _) => outline::<B, true, 4>(text, endings, tape),
     }
 }

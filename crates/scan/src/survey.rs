@@ -66,7 +66,7 @@ impl Survey {
             return Ok(());
         }
         let Some(Current { columns, splitter, .. }) = &mut self.current else { return Ok(()) };
-        splitter.start(&text.bytes);
+        splitter.start(&text);
         let (mut has_more, mut open) = (true, 0);
         while has_more {
             self.rows.reset(columns.len(), 0);
@@ -99,7 +99,7 @@ impl Survey {
     /// Adds all of the chunk, or nothing.
     fn add_outline(&mut self, text: &Text, (file, offset): Position) -> Option<()> {
         let (mut splitter, mut shape, mut scratch) = (self.outline.take()?, self.shape.clone(), Vec::new());
-        splitter.start(&text.bytes);
+        splitter.start(text);
         let mut has_more = true;
         while has_more {
             self.rows.reset(shape.fields.len(), 0);

@@ -33,6 +33,10 @@ impl<'a> Text<'a> {
         Some(text)
     }
 
+    pub fn field_ends(&self) -> &[u32] {
+        &self.chunk.field_ends
+    }
+
     fn check(&self, bytes: &[u8]) -> Result<(), &'static str> {
         if self.chunk.marks_undecodable && memmem::find(bytes, "\u{fffd}".as_bytes()).is_some() {
             return Err("the text is not valid in the encoding that --encoding names");

@@ -118,15 +118,14 @@ fn walk(base: &str, pattern: &Pattern) -> Result<Vec<Object>, Error> {
     Ok(found)
 }
 
-/// Whether `path` leads to the regular file that `input` is read from.
-pub(crate) fn is_same_file(path: &str, input: &Place) -> bool {
+/// Whether `output` is the regular file that `input` is read from.
+pub(crate) fn is_same_file(output: &Metadata, input: &Place) -> bool {
     let input = match input {
         Place::File(file) => fs::metadata(&file.path),
         Place::Pipe(Pipe::Stdin) => io::stdin().as_fd().try_clone_to_owned().and_then(|fd| File::from(fd).metadata()),
         _ => return false,
     };
-    let (Ok(input), Ok(output)) = (input, fs::metadata(path)) else { return false };
-    input.is_file() && (input.dev(), input.ino()) == (output.dev(), output.ino())
+    input.is_ok_and(|input| input.is_file() && (input.dev(), input.ino()) == (output.dev(), output.ino()))
 }
 
 impl Pipe {

@@ -203,7 +203,7 @@ fn an_input_is_known_under_other_names() {
     let bench = Bench::with(&["d/a.log", "other"]);
     symlink("d/a.log", bench.path("soft")).unwrap();
     fs::hard_link(bench.path("d/a.log"), bench.path("hard")).unwrap();
-    let replaces = |name| bench.stores.would_replace(&bench.path(name), &bench.one("d/a.log"));
+    let replaces = |name| bench.stores.would_replace(&bench.path(name), [&bench.one("d/a.log")]);
     assert_eq!(["d/../d/a.log", "soft", "hard", "other", "new"].map(replaces), [true, true, true, false, false]);
 }
 

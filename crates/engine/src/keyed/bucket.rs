@@ -5,7 +5,8 @@ use std::sync::Arc;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 
-use super::shuffle::{BUCKETS, Budget, Part, Partitioner, join};
+use super::Everything;
+use super::shuffle::{BUCKETS, Budget, Part, Partitioner, unpack};
 use crate::Result;
 use crate::monitor::Stage;
 
@@ -27,9 +28,9 @@ pub(super) struct Bucket {
 }
 
 impl Bucket {
-    pub fn all(schemas: Arc<[SchemaRef]>, held: usize, budget: &Arc<Budget>, level: u64) -> Vec<Bucket> {
+    pub fn all(count: usize, schemas: Arc<[SchemaRef]>, held: usize, budget: &Arc<Budget>, level: u64) -> Vec<Bucket> {
         let parts = || schemas.iter().map(|_| Vec::new()).collect();
-        (0..BUCKETS)
+        (0..count)
             .map(|_| Bucket { schemas: schemas.clone(), parts: parts(), held, budget: budget.clone(), level })
             .collect()
     }
@@ -59,7 +60,11 @@ impl Bucket {
     }
 
     pub fn bytes(&self) -> usize {
-        self.parts[..self.held].iter().flatten().map(|part| part.bytes).sum()
+        // Packing saves about four bytes of each value.
+        let unpacked = |(parts, schema): (&Vec<Part>, &SchemaRef)| {
+            parts.iter().map(|part| part.len() + 4 * part.rows * schema.fields().len()).sum::<usize>()
+        };
+        self.parts[..self.held].iter().zip(&self.schemas[..]).map(unpacked).sum()
     }
 
     /// An analysis needs a few times a bucket's size, on each thread.
@@ -79,11 +84,14 @@ impl Bucket {
 
     pub fn split(self, keys: usize) -> Result<Vec<Bucket>> {
         let (bytes, mut smaller) =
-            (self.bytes(), Bucket::all(self.schemas.clone(), self.held, &self.budget, self.level + 1));
+            (self.bytes(), Bucket::all(BUCKETS, self.schemas.clone(), self.held, &self.budget, self.level + 1));
         for (input, parts) in self.parts.into_iter().enumerate() {
-            let mut partitioner = Partitioner::new(keys, self.budget.clone(), self.level + 1);
-            parts.into_iter().try_for_each(|part| partitioner.push(join(&self.schemas[input], &[part])?, Ok))?;
-            smaller.iter_mut().zip(partitioner.finish()?).for_each(|(bucket, parts)| bucket.add(input, parts));
+            let mut partitioner = Partitioner::new(keys, BUCKETS, self.budget.clone(), self.level + 1);
+            for part in parts {
+                partitioner.gather(&mut Everything, Some(unpack(&self.schemas[input], vec![part])?))?;
+            }
+            partitioner.gather(&mut Everything, None)?;
+            smaller.iter_mut().zip(partitioner.take()).for_each(|(bucket, parts)| bucket.add(input, parts));
         }
         // A bucket that has hardly shrunk is one key.
         smaller.iter_mut().filter(|bucket| bucket.bytes() > bytes / 2).for_each(|bucket| bucket.level = MOST_SPLITS);
@@ -92,16 +100,16 @@ impl Bucket {
 
     /// A batch for each input that is held, and the rows of the next input, if there is one, in pieces.
     pub fn load(mut self) -> Result<(Vec<RecordBatch>, impl Iterator<Item = Result<RecordBatch>>)> {
-        let held = self.schemas.iter().zip(&self.parts[..self.held]).map(|(schema, parts)| join(schema, parts));
+        let held = self.schemas.iter().zip(self.parts.drain(..self.held)).map(|(schema, parts)| unpack(schema, parts));
         let held = self.budget.host.monitor.time(Stage::Group, || held.collect::<Result<_>>())?;
-        let mut rest = self.parts.drain(self.held..).next().unwrap_or_default();
+        let mut rest = self.parts.pop().unwrap_or_default();
         let pieces = std::iter::from_fn(move || {
             let (mut parts, mut bytes) = (Vec::new(), 0);
             while let Some(part) = rest.pop_if(|_| bytes < SMALL) {
-                bytes += part.bytes;
+                bytes += part.len();
                 parts.push(part);
             }
-            (!parts.is_empty()).then(|| join(&self.schemas[self.held], &parts))
+            (!parts.is_empty()).then(|| unpack(&self.schemas[self.held], parts))
         });
         Ok((held, pieces))
     }

@@ -17,7 +17,8 @@ use futures::future::{self, BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 
 use super::phases::Gathering;
-use super::{Analysis, Join};
+use super::shuffle::BUCKETS;
+use super::{Analysis, Join, Parcels};
 use crate::host::Host;
 use crate::monitor::Stage;
 use crate::{Batches, Plan, Result};
@@ -27,7 +28,8 @@ pub(super) type Partitions = Arc<dyn Fn(usize) -> Result<Batches> + Send + Sync>
 
 #[derive(Clone, Debug)]
 enum Work {
-    Analysis(Arc<dyn Analysis>),
+    /// Its inputs are rows, or else these parcels.
+    Analysis(Arc<dyn Analysis>, Option<Arc<Parcels>>),
     Join(Arc<Join>),
 }
 
@@ -43,7 +45,18 @@ pub(crate) struct KeyedExec {
 
 impl KeyedExec {
     pub fn analyse(analysis: Arc<dyn Analysis>, inputs: Vec<Plan>, schema: SchemaRef, host: Arc<Host>) -> Plan {
-        KeyedExec::plan(Work::Analysis(analysis), inputs, schema, host)
+        KeyedExec::plan(Work::Analysis(analysis, None), inputs, schema, host)
+    }
+
+    /// Does only the second phase.
+    pub fn finish(
+        analysis: Arc<dyn Analysis>,
+        parcels: Arc<Parcels>,
+        inputs: Vec<Plan>,
+        schema: SchemaRef,
+        host: Arc<Host>,
+    ) -> Plan {
+        KeyedExec::plan(Work::Analysis(analysis, Some(parcels)), inputs, schema, host)
     }
 
     pub fn join(join: Join, host: Arc<Host>) -> Plan {
@@ -62,14 +75,19 @@ impl KeyedExec {
 /// Reads the inputs one after another.
 async fn start(
     analysis: Arc<dyn Analysis>,
+    parcels: Option<Arc<Parcels>>,
     inputs: Vec<Plan>,
     host: Arc<Host>,
     context: Arc<TaskContext>,
 ) -> Result<Partitions> {
-    let (schemas, monitor) = (inputs.iter().map(|input| input.schema()).collect(), host.monitor.clone());
-    let mut gathering = Gathering::new(analysis.keys(), schemas, inputs.len(), host, context);
+    let (buckets, schemas) = match &parcels {
+        Some(parcels) => (parcels.buckets(), parcels.schemas.iter().cloned().collect()),
+        None => (BUCKETS, inputs.iter().map(|input| input.schema()).collect()),
+    };
+    let monitor = host.monitor.clone();
+    let mut gathering = Gathering::new(analysis.keys(), buckets, schemas, inputs.len(), host, context);
     for (index, input) in inputs.iter().enumerate() {
-        gathering.read(index, input, || analysis.clone().gather(index)).await?;
+        gathering.read(index, input, || parcels.is_none().then(|| analysis.clone().gather(index))).await?;
     }
     let queue = gathering.into_queue(analysis.has_careful_twin());
     Ok(Arc::new(move |_| {
@@ -113,7 +131,7 @@ impl ExecutionPlan for KeyedExec {
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
         let (inputs, host) = (self.inputs.clone(), self.host.clone());
         let gathered = self.gathered.get_or_init(|| match self.work.clone() {
-            Work::Analysis(analysis) => start(analysis, inputs, host, context).boxed().shared(),
+            Work::Analysis(analysis, parcels) => start(analysis, parcels, inputs, host, context).boxed().shared(),
             Work::Join(join) => join.start(inputs, host, context).boxed().shared(),
         });
         let batches = gathered.clone().and_then(move |partitions| future::ready(partitions(partition)));
@@ -125,7 +143,7 @@ impl ExecutionPlan for KeyedExec {
 impl DisplayAs for KeyedExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.work {
-            Work::Analysis(analysis) => write!(f, "KeyedExec: keys={}", analysis.keys()),
+            Work::Analysis(analysis, _) => write!(f, "KeyedExec: keys={}", analysis.keys()),
             Work::Join(join) => write!(f, "KeyedExec: keys={}, join={}", join.like.on().len(), join.like.join_type()),
         }
     }

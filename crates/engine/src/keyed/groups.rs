@@ -31,27 +31,18 @@ impl Groups {
 
     /// Orders an item for each row by group. Group `g` then has the items `starts[g]..starts[g + 1]`.
     pub fn arrange<T: Copy + Default>(&self, items: impl Iterator<Item = T>) -> (Vec<u32>, Vec<T>) {
-        counting_sort(self.count, self.of_rows.iter().copied(), items)
+        // Counts go in two places later than their group, so that the cursors end up as the starts.
+        let mut starts = vec![0u32; self.count + 2];
+        self.of_rows.iter().for_each(|&group| starts[group + 2] += 1);
+        for group in 2..starts.len() {
+            starts[group] += starts[group - 1];
+        }
+        let mut sorted = vec![T::default(); self.of_rows.len()];
+        self.of_rows.iter().zip(items).for_each(|(&group, item)| {
+            sorted[starts[group + 1] as usize] = item;
+            starts[group + 1] += 1;
+        });
+        starts.pop();
+        (starts, sorted)
     }
-}
-
-/// A stable sort of `items` by their `classes`, which are below `count`. Also returns where each class starts, and the end.
-pub(super) fn counting_sort<T: Copy + Default>(
-    count: usize,
-    classes: impl Iterator<Item = usize> + Clone,
-    items: impl Iterator<Item = T>,
-) -> (Vec<u32>, Vec<T>) {
-    // Counts go in two places later than their class, so that the cursors end up as the starts.
-    let mut starts = vec![0u32; count + 2];
-    classes.clone().for_each(|class| starts[class + 2] += 1);
-    for class in 2..starts.len() {
-        starts[class] += starts[class - 1];
-    }
-    let mut sorted = vec![T::default(); starts[count + 1] as usize];
-    for (class, item) in classes.zip(items) {
-        sorted[starts[class + 1] as usize] = item;
-        starts[class + 1] += 1;
-    }
-    starts.pop();
-    (starts, sorted)
 }

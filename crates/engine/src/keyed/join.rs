@@ -13,6 +13,7 @@ use futures::{StreamExt, TryStreamExt, future, stream};
 
 use super::exec::Partitions;
 use super::phases::Gathering;
+use super::shuffle::BUCKETS;
 use super::{Everything, KeysFirst};
 use crate::host::Host;
 use crate::session::make_cancellable;
@@ -40,8 +41,8 @@ impl Join {
         let (left_form, left) = KeysFirst::new(left_keys, inputs[0].clone())?;
         let (right_form, right) = KeysFirst::new(right_keys, inputs[1].clone())?;
         let (schemas, threads) = ([left.schema(), right.schema()].into(), host.threads);
-        let mut gathering = Gathering::new(self.like.on().len(), schemas, 1, host, context.clone());
-        gathering.read(0, &left, || Box::new(Everything)).await?;
+        let mut gathering = Gathering::new(self.like.on().len(), BUCKETS, schemas, 1, host, context.clone());
+        gathering.read(0, &left, || Some(Box::new(Everything))).await?;
 
         let (left_bytes, limit) =
             (gathering.buckets.iter().map(|bucket| bucket.bytes()).sum::<usize>(), gathering.budget.limit());
@@ -59,7 +60,7 @@ impl Join {
             }));
         }
 
-        gathering.read(1, &right, || Box::new(Everything)).await?;
+        gathering.read(1, &right, || Some(Box::new(Everything))).await?;
         let queue = gathering.into_queue(true);
         Ok(Arc::new(move |_| {
             let (this, forms, context) = (self.clone(), (left_form.clone(), right_form.clone()), context.clone());

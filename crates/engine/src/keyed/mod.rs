@@ -4,30 +4,29 @@
 //! key, in memory or on disk. Then each thread takes a bucket of keys, small enough for its caches, and an [`Analysis`]
 //! turns that into output rows. Nothing is sorted as a whole, and rows move once.
 //!
-//! The operator is right on any input that holds all rows of each of its keys. On a cluster, its inputs must therefore
-//! be partitioned by key; embedded, it reads all partitions and needs no exchange before it.
+//! The operator is right on any input that holds all rows of each of its keys. Embedded, it reads all partitions
+//! and needs no exchange before it. On a cluster, the tasks that scan do the gathering, and send it [`Parcels`].
 
 mod bucket;
-mod condense;
 mod dictionary;
 mod exec;
 mod groups;
 mod join;
 mod keys_first;
+mod parcels;
 mod phases;
-mod run;
 mod shuffle;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
-pub(crate) use condense::condense;
 use datafusion::arrow::array::RecordBatch;
 pub(crate) use dictionary::Dictionary;
 pub(crate) use exec::KeyedExec;
 pub(crate) use groups::Groups;
 pub(crate) use join::Join;
 pub(crate) use keys_first::KeysFirst;
+pub(crate) use parcels::Parcels;
 
 use crate::Result;
 
@@ -57,8 +56,8 @@ pub(crate) trait Gather: Send {
     }
 
     /// May replace a run of rows by fewer that give the same answer.
-    fn condense(&mut self, run: RecordBatch) -> Result<RecordBatch> {
-        Ok(run)
+    fn condense(&mut self, _run: &[RecordBatch]) -> Result<Option<RecordBatch>> {
+        Ok(None)
     }
 }
 

@@ -9,9 +9,9 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::stream::{self, FuturesUnordered};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 
-use super::Gather;
 use super::bucket::Bucket;
 use super::shuffle::{Budget, Partitioner};
+use super::{Gather, parcels};
 use crate::host::Host;
 use crate::{Error, ErrorKind, Plan, Result, lock};
 
@@ -26,27 +26,36 @@ impl Gathering {
     /// Of the inputs with these `schemas`, the first `held` are later loaded whole, and the others piece by piece.
     pub fn new(
         keys: usize,
+        buckets: usize,
         schemas: Arc<[SchemaRef]>,
         held: usize,
         host: Arc<Host>,
         context: Arc<TaskContext>,
     ) -> Gathering {
         let budget = Arc::new(Budget::new(host, context.memory_pool()));
-        Gathering { keys, buckets: Bucket::all(schemas, held, &budget, 0), budget, context }
+        Gathering { keys, buckets: Bucket::all(buckets, schemas, held, &budget, 0), budget, context }
     }
 
-    /// Reads all partitions of an input at once, each through a `gather` of its own.
-    pub async fn read(&mut self, index: usize, input: &Plan, gather: impl Fn() -> Box<dyn Gather>) -> Result<()> {
+    /// Reads all partitions of an input at once, each through a `gather` of its own. Without one, it has [parcels].
+    pub async fn read(
+        &mut self,
+        index: usize,
+        input: &Plan,
+        gather: impl Fn() -> Option<Box<dyn Gather>>,
+    ) -> Result<()> {
         let tasks = (0..input.output_partitioning().partition_count()).map(|partition| {
             let (batches, mut gather) = (input.execute(partition, self.context.clone()), gather());
-            let mut partitioner = Partitioner::new(self.keys, self.budget.clone(), 0);
+            let mut partitioner = Partitioner::new(self.keys, self.buckets.len(), self.budget.clone(), 0);
             let task = SpawnedTask::spawn(async move {
                 let mut batches = batches?;
                 while let Some(batch) = batches.try_next().await? {
-                    partitioner.push(gather.admit(batch)?, |run| gather.condense(run))?;
+                    match &mut gather {
+                        Some(gather) => partitioner.gather(&mut **gather, Some(batch))?,
+                        None => parcels::receive(&batch, &mut partitioner)?,
+                    }
                 }
-                gather.held_back()?.map_or(Ok(()), |batch| partitioner.push(batch, Ok))?;
-                partitioner.finish()
+                gather.map_or(Ok(()), |mut gather| partitioner.gather(&mut *gather, None))?;
+                Ok::<_, Error>(partitioner.take())
             });
             task.join().map(|joined| joined?)
         });

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF};
 use datafusion::physical_plan::{ExecutionPlanProperties, replace_children_if_necessary};
@@ -30,9 +31,10 @@ pub use task::{Site, Task};
 
 pub(crate) use self::encoder::files_in;
 use self::encoder::files_schema;
-use self::step::{Step, StepExec, encode, encode_exprs};
+use self::step::{Keyed, Step, StepExec, encode, encode_exprs};
 use crate::host::Host;
 use crate::input::{BadLines, Files, Leaf, Source, Splitting, TableSpec};
+use crate::keyed::Parcels;
 use crate::output::Folder;
 use crate::pass::{Pass, Tally};
 use crate::verbs::Spec;
@@ -55,6 +57,8 @@ pub trait Cluster: Debug + Send + Sync {
 pub struct Commission<'a> {
     pub plan: Plan,
     pub config: &'a SessionConfig,
+    /// Whether the rows that it shuffles are large, and packed already.
+    pub is_packed: bool,
     /// What a worker makes its [`Site`] from.
     pub terms: String,
     pub monitor: &'a Monitor,
@@ -189,13 +193,24 @@ impl Remote {
         Ok(StepExec::plan(step, vec![shares], schema))
     }
 
-    pub fn keyed(spec: Spec, condition: Option<Expr>, mut inputs: Vec<Plan>, schema: SchemaRef) -> Result<Plan> {
-        let conditions = encode_exprs(condition.as_slice())?;
-        if let Spec::Count(_) | Spec::Trend(_) = spec {
-            let step = Step::Condense { spec: spec.clone(), conditions: conditions.clone(), answer: schema.clone() };
-            inputs = vec![StepExec::plan(step, inputs.clone(), inputs[0].schema())];
+    pub fn keyed(&self, spec: Spec, condition: Option<Expr>, inputs: Vec<Plan>, answer: SchemaRef) -> Result<Plan> {
+        let (conditions, schemas) =
+            (encode_exprs(condition.as_slice())?, inputs.iter().map(|input| input.schema()).collect::<Vec<_>>());
+        let analysis = Arc::new(Keyed { spec, conditions, first_input: schemas[0].clone(), answer: answer.clone() });
+        // A heat map needs all its cells to fit the zoom.
+        if let Spec::Heatmap(_) = analysis.spec {
+            return Ok(StepExec::plan(Step::Finish { analysis, parcels: None }, inputs, answer));
         }
-        Ok(StepExec::plan(Step::Keyed { spec, conditions }, inputs, schema))
+        let parcels = Arc::new(Parcels::new(schemas, self.partitions)?);
+        let gather = |(input, rows)| {
+            StepExec::plan(
+                Step::Gather { analysis: analysis.clone(), parcels: parcels.clone(), input },
+                vec![rows],
+                Parcels::schema(),
+            )
+        };
+        let inputs = inputs.into_iter().enumerate().map(gather).collect();
+        Ok(StepExec::plan(Step::Finish { analysis, parcels: Some(parcels) }, inputs, answer))
     }
 
     /// What each share of the files shows.
@@ -259,8 +274,13 @@ impl Remote {
                 Ok(())
             }
         };
-        let partitions =
-            self.cluster.run(Commission { plan, config, terms: self.terms.clone(), monitor, absorb }).await?;
+        let packs =
+            |node: &Plan| node.downcast_ref::<StepExec>().is_some_and(|exec| matches!(*exec.step, Step::Gather { .. }));
+        let is_packed = plan.exists(|node| Ok(packs(node)))?;
+        let partitions = self
+            .cluster
+            .run(Commission { plan, config, is_packed, terms: self.terms.clone(), monitor, absorb })
+            .await?;
         lock(&pass.tally).finished.retain(|source| !all_unfinished.contains(source));
         Ok(partitions)
     }

@@ -28,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Plan;
 use crate::input::TableSpec;
+use crate::keyed::Parcels;
 use crate::verbs::Spec;
 use crate::{Batches, Error, Form, Result};
 
@@ -46,28 +47,25 @@ pub(super) enum Step {
     },
     /// Gives the shape of each share.
     Survey(Shape),
-    /// Shrinks the input of a keyed analysis before it is shuffled.
-    Condense {
-        spec: Spec,
-        conditions: Vec<Encoded>,
-        answer: SchemaRef,
-    },
-    Keyed {
-        spec: Spec,
-        conditions: Vec<Encoded>,
-    },
+    /// The first phase of a keyed analysis, for one of its inputs.
+    Gather { analysis: Arc<Keyed>, parcels: Arc<Parcels>, input: usize },
+    /// The second phase, or without `parcels` both in one task.
+    Finish { analysis: Arc<Keyed>, parcels: Option<Arc<Parcels>> },
     /// Writes its input as files in a folder's inbox, and gives their names.
-    Parts {
-        inbox: Inbox,
-        form: Form,
-        answer: SchemaRef,
-    },
+    Parts { inbox: Inbox, form: Form, answer: SchemaRef },
     /// Gives its input as Parquet.
-    RowGroups {
-        answer: SchemaRef,
-    },
+    RowGroups { answer: SchemaRef },
     /// A plan that the scheduler must not cut into stages.
     Whole(Encoded),
+}
+
+/// What makes an [analysis](crate::keyed::Analysis).
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Keyed {
+    pub spec: Spec,
+    pub conditions: Vec<Encoded>,
+    pub first_input: SchemaRef,
+    pub answer: SchemaRef,
 }
 
 /// What a worker does to each partition of a step's one input.
@@ -110,18 +108,15 @@ impl ExecutionPlan for StepExec {
 
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
         let each = |distribution: &dyn Fn(&Plan) -> Distribution| self.inputs.iter().map(distribution).collect();
-        let keys = match &*self.step {
-            Step::Keyed { spec, .. } => spec.independent_keys(),
-            _ => return InputDistributionRequirements::new(each(&|_| Distribution::UnspecifiedDistribution)),
-        };
-        let by_key = |input: &Plan| {
-            let column = |key| Arc::new(Column::new(input.schema().field(key).name(), key)) as _;
-            Distribution::KeyPartitioned((0..keys).map(column).collect())
-        };
-        match (keys, self.inputs.len()) {
-            (0, _) => InputDistributionRequirements::new(each(&|_| Distribution::SinglePartition)),
-            (_, 1) => InputDistributionRequirements::new(each(&by_key)),
-            _ => InputDistributionRequirements::co_partitioned(each(&by_key)),
+        let by_address =
+            |input: &Plan| Distribution::KeyPartitioned(vec![Arc::new(Column::new(input.schema().field(0).name(), 0))]);
+        match (&*self.step, self.inputs.len()) {
+            (Step::Finish { parcels: None, .. }, _) => {
+                InputDistributionRequirements::new(each(&|_| Distribution::SinglePartition))
+            }
+            (Step::Finish { .. }, 1) => InputDistributionRequirements::new(each(&by_address)),
+            (Step::Finish { .. }, _) => InputDistributionRequirements::co_partitioned(each(&by_address)),
+            _ => InputDistributionRequirements::new(each(&|_| Distribution::UnspecifiedDistribution)),
         }
     }
 
@@ -157,8 +152,8 @@ impl fmt::Debug for StepExec {
         f.write_str(match *self.step {
             Step::Scan { .. } => "Scan",
             Step::Survey(_) => "Survey",
-            Step::Condense { .. } => "Condense",
-            Step::Keyed { .. } => "Keyed",
+            Step::Gather { .. } => "Gather",
+            Step::Finish { .. } => "Finish",
             Step::Parts { .. } => "Parts",
             Step::RowGroups { .. } => "RowGroups",
             Step::Whole(_) => "Whole",

@@ -12,15 +12,14 @@ use tokio::runtime::Runtime;
 
 use super::encoder::Encoder;
 use super::share::{Share, document, shares_in};
-use super::step::{Step, StepExec, Work, decode, decode_exprs};
+use super::step::{Keyed, Step, StepExec, Work, decode, decode_exprs};
 use super::{Record, Terms, streams};
 use crate::Plan;
 use crate::host::Host;
 use crate::input::{Feed, Ledger, Order, Scan, TableSpec, survey};
-use crate::keyed::{self, KeyedExec};
+use crate::keyed::KeyedExec;
 use crate::pass::Pass;
 use crate::session::{self, Tactics};
-use crate::verbs::Spec;
 use crate::{Batches, Monitor, Result, Running, lock};
 
 /// What the tasks of one plan share on a worker: its functions, connections and decoded archives.
@@ -90,9 +89,9 @@ impl Task {
             exec.work = Some(work);
             Ok(Arc::new(exec) as Plan)
         };
-        let analysis = |spec: &Spec, conditions, answer: &SchemaRef| {
+        let make = |Keyed { spec, conditions, first_input, answer }: &Keyed| {
             let condition = decode_exprs(conditions, &self.context)?.pop();
-            spec.analysis(&*self.state, condition, &exec.inputs[0].schema(), answer.clone(), pass.clone())
+            spec.analysis(&*self.state, condition, first_input, answer.clone(), pass.clone())
         };
         match &*exec.step {
             Step::Scan { table, projection, filters, limit, is_ordered } => {
@@ -114,16 +113,20 @@ impl Task {
                 })?;
                 streams::into_plan(schema, surveys, None)
             }
-            Step::Condense { spec, conditions, answer } => {
-                let analysis = analysis(spec, conditions, answer)?;
-                working(Arc::new(move |batches| keyed::condense(analysis.clone(), schema.clone(), batches)))
+            Step::Gather { analysis, parcels, input } => {
+                let (analysis, parcels, input, context) =
+                    (make(analysis)?, parcels.clone(), *input, self.context.clone());
+                working(Arc::new(move |batches| {
+                    parcels.clone().send(analysis.clone(), input, pass.host.clone(), &context, batches)
+                }))
             }
-            Step::Keyed { spec, conditions } => Ok(KeyedExec::analyse(
-                analysis(spec, conditions, &schema)?,
-                exec.inputs.clone(),
-                schema,
-                pass.host.clone(),
-            )),
+            Step::Finish { analysis, parcels } => {
+                let (analysis, inputs, host) = (make(analysis)?, exec.inputs.clone(), pass.host.clone());
+                Ok(match parcels {
+                    Some(parcels) => KeyedExec::finish(analysis, parcels.clone(), inputs, schema, host),
+                    None => KeyedExec::analyse(analysis, inputs, schema, host),
+                })
+            }
             Step::Parts { inbox, form, answer } => {
                 let (encoder, inbox, form) =
                     (Encoder { host: pass.host.clone(), schema: answer.clone() }, inbox.clone(), *form);

@@ -21,7 +21,6 @@ use crate::Result;
 use crate::input::Filter;
 use crate::keyed::{Analysis, KeyedExec};
 use crate::pass::Pass;
-use crate::remote::Remote;
 
 /// Which analysis to run, with its settings.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,16 +48,6 @@ impl Spec {
             Spec::Sessions(spec) => Arc::new(sessions::Visits::new(spec, answer, pass)),
             Spec::Heatmap(spec) => Arc::new(heatmap::Cells::new(spec, answer, pass)),
         })
-    }
-
-    /// By how many columns its rows can be shared among processes. A heat map needs all its cells to fit the zoom.
-    pub fn independent_keys(&self) -> usize {
-        match self {
-            Spec::Count(spec) => spec.keys,
-            Spec::Trend(spec) => spec.keys,
-            Spec::Sessions(spec) => spec.keys,
-            Spec::Heatmap(_) => 0,
-        }
     }
 }
 
@@ -131,8 +120,8 @@ impl ExtensionPlanner for KeyedPlanner {
         let Some(node) = node.as_any().downcast_ref::<Keyed>() else { return Ok(None) };
         let (pass, schema): (_, SchemaRef) = (Pass::of(session.config())?, node.schema.inner().clone());
         let (spec, condition) = (node.spec.clone(), node.condition.clone());
-        if pass.remote.is_some() {
-            return Ok(Some(Remote::keyed(spec, condition, inputs.to_vec(), schema)?));
+        if let Some(remote) = &pass.remote {
+            return Ok(Some(remote.keyed(spec, condition, inputs.to_vec(), schema)?));
         }
         let analysis = spec.analysis(session, condition, &inputs[0].schema(), schema.clone(), pass.clone())?;
         Ok(Some(KeyedExec::analyse(analysis, inputs.to_vec(), schema, pass.host.clone())))

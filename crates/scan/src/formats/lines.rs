@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Slots;
 use crate::rows::{Cell, Rows};
 use crate::simd;
+use crate::text::Text;
 
 pub(crate) trait LineFormat: Send {
     /// A byte whose positions in a line are handed to `split`.
@@ -60,8 +61,8 @@ impl<F> Splitter<F> {
 }
 
 impl<F: LineFormat> super::Splitter for Splitter<F> {
-    fn start(&mut self, text: &[u8]) {
-        simd::positions(text, [F::MARK, b'\n', b'\n'], &mut self.tape);
+    fn start(&mut self, chunk: &Text) {
+        simd::positions(&chunk.bytes, [F::MARK, b'\n', b'\n'], &mut self.tape);
         self.next = 0;
     }
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rows::{Cell, Rows};
 use crate::simd::Keys;
+use crate::text::Text;
 use crate::value::DecimalMark;
 use crate::{Error, Format};
 
@@ -55,9 +56,9 @@ impl Layout {
     }
 
     /// The length of the whole records at the start of `text`, if there are any.
-    pub(crate) fn whole_records(&self, text: &[u8]) -> Option<usize> {
+    pub(crate) fn whole_records(&self, text: &[u8], field_ends: &mut Vec<u32>) -> Option<usize> {
         match &self.0 {
-            Body::Delimited(dialect) => delimited::whole_records(text, dialect.delimiter),
+            Body::Delimited(dialect) => delimited::whole_records(text, dialect.delimiter, field_ends),
             _ => memchr::memrchr(b'\n', text).map(|end| end + 1),
         }
     }
@@ -148,7 +149,7 @@ impl FlatColumn {
 
 pub(crate) trait Splitter: Send {
     /// Starts on a chunk, which ends with a line feed.
-    fn start(&mut self, text: &[u8]);
+    fn start(&mut self, chunk: &Text);
 
     /// Adds records until `rows` is full or the chunk ends, and returns whether any are left.
     fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool;

@@ -4,6 +4,7 @@
 
 mod container;
 mod kinds;
+mod lzma2;
 mod seven_zip;
 mod tar;
 mod zip;

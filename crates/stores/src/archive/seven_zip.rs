@@ -3,20 +3,22 @@
 //! So each block is decoded once, as far as it is needed, into a spool. A member is a range of that spool.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use crc32fast::Hasher;
 use sevenz_rust2::{Archive, BlockDecoder, EncoderMethod, Password};
 
-use super::container::Container;
-use super::{Contents, Entry, damaged, unsupported};
-use crate::spool::{Scratch, Spool};
+use super::container::{Container, Cursor};
+use super::{Contents, Entry, damaged, lzma2, unsupported};
+use crate::spool::{Feed, Scratch, Spool};
 use crate::sync::{self, Memo, lock};
 use crate::{Error, Reader};
 
 /// Where the packed streams are counted from.
 const SIGNATURE_SIZE: u64 = 32;
+const MISMATCH: &str = "a checksum does not match";
 
 pub(super) struct SevenZip {
     container: Container,
@@ -33,7 +35,7 @@ fn failure(error: sevenz_rust2::Error) -> Error {
     match error {
         Io(error, _) => error.downcast().map_or_else(|error| damaged(&error), failure),
         Other(why) => damaged(&io::Error::other(why)),
-        ChecksumVerificationFailed | NextHeaderCrcMismatch => damaged(&io::Error::other("a checksum does not match")),
+        ChecksumVerificationFailed | NextHeaderCrcMismatch => damaged(&io::Error::other(MISMATCH)),
         UnsupportedCompressionMethod(method) if !method.contains("AES") => {
             unsupported(&format!("7z compression method {method}"))
         }
@@ -79,10 +81,14 @@ impl SevenZip {
         self.blocks.get_or_make(&block, || {
             let (archive, mut cursor) = (Arc::clone(&self.archive), self.container.cursor(self.packed_end(block)));
             Spool::start(&self.scratch, self.container.name(), move |feed| {
-                let threads =
-                    if has_short_runs(&archive, block, &mut cursor).unwrap_or(false) { cores().min(4) } else { 1 };
+                if let [only] = &archive.blocks[block].coders[..]
+                    && only.encoder_method_id() == EncoderMethod::ID_LZMA2
+                {
+                    return feed_lzma2(&archive, block, only.properties(), cursor, feed)
+                        .map_err(|error| damaged(&error));
+                }
                 let password = Password::empty();
-                let decoder = BlockDecoder::new(threads as u32, block, &archive, &password, &mut cursor);
+                let decoder = BlockDecoder::new(1, block, &archive, &password, &mut cursor);
                 decoder
                     .for_each_entries(&mut |_, member| Ok(feed.copy(member).map(|()| true)?))
                     .map(drop)
@@ -103,32 +109,51 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Whether a block of LZMA2 starts afresh every so often, as it does when it was packed on several threads. Such runs
-/// can be decoded side by side, but each is then held whole, and a block that is one run may have gigabytes.
-fn has_short_runs(archive: &Archive, block: usize, packed: &mut (impl Read + Seek)) -> io::Result<bool> {
-    const LONGEST_RUN: u64 = 64 << 20;
-    let map = &archive.stream_map;
+/// Decodes a block of LZMA2 alone, whose only coder has these `properties`.
+fn feed_lzma2(
+    archive: &Archive,
+    block: usize,
+    properties: &[u8],
+    mut packed: Cursor,
+    feed: &mut Feed,
+) -> io::Result<()> {
+    let (map, missing) = (&archive.stream_map, || io::Error::other("a block has no data"));
     let start = map.block_first_pack_stream_index().get(block).and_then(|&first| map.pack_stream_offsets().get(first));
-    let is_lzma2 =
-        matches!(&archive.blocks[block].coders[..], [only] if only.encoder_method_id() == EncoderMethod::ID_LZMA2);
-    let Some(start) = start.filter(|_| is_lzma2) else { return Ok(false) };
-    packed.seek(SeekFrom::Start(start.saturating_add(archive.pack_pos()).saturating_add(SIGNATURE_SIZE)))?;
-    let mut unpacked = 0;
-    while unpacked <= LONGEST_RUN {
-        let mut header = [0; 5];
-        packed.read_exact(&mut header)?;
-        let [control, sizes @ ..] = header.map(u64::from);
-        let (low, stored) = ((sizes[0] << 8 | sizes[1]) + 1, (sizes[2] << 8 | sizes[3]) + 1);
-        let (size, rest) = match control {
-            1 | 0xe0.. if unpacked > 0 => return Ok(true),
-            1 | 2 => (low, low.saturating_sub(2)),
-            0x80.. => (((control & 0x1f) << 16) + low, stored + u64::from(control >= 0xc0)),
-            _ => return Ok(false),
-        };
-        unpacked += size;
-        io::copy(&mut packed.take(rest), &mut io::sink())?;
+    packed.seek(SeekFrom::Start(
+        start.ok_or_else(missing)?.saturating_add(archive.pack_pos()).saturating_add(SIGNATURE_SIZE),
+    ))?;
+    let mut decoder = lzma2::Decoder::new(BufReader::new(packed), properties, cores().min(4));
+    let files = archive
+        .files
+        .iter()
+        .zip(&map.file_block_index)
+        .skip(*map.block_first_file_index.get(block).ok_or_else(missing)?);
+    for (file, _) in files.filter(|(file, _)| file.has_stream).take_while(|(_, index)| **index == Some(block)) {
+        let expected = file.has_crc.then_some(file.crc);
+        feed.copy(&mut Checked { bytes: (&mut decoder).take(file.size), hasher: Hasher::new(), expected })?;
     }
-    Ok(false)
+    Ok(())
+}
+
+/// A member that fails at its end, unless it was whole and matched its checksum.
+struct Checked<R> {
+    bytes: io::Take<R>,
+    hasher: Hasher,
+    expected: Option<u64>,
+}
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.hasher.update(&buffer[..count]);
+        match count {
+            0 if self.bytes.limit() > 0 => Err(io::ErrorKind::UnexpectedEof.into()),
+            0 if self.expected.is_some_and(|crc| crc != u64::from(self.hasher.clone().finalize())) => {
+                Err(io::Error::other(MISMATCH))
+            }
+            _ => Ok(count),
+        }
+    }
 }
 
 /// A block, and how far to decode it.

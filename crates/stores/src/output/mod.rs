@@ -108,13 +108,15 @@ impl Stores {
         Ok(PendingFolder { name, root, temp_dir: self.settings.temp_dir.clone(), staging })
     }
 
-    /// Whether writing `path` would replace this input or the archive that holds it, under any spelling or link.
-    pub fn would_replace(&self, path: &str, input: &Object) -> bool {
-        let input = input.outermost();
-        match (Address::parse(path), input.remote()) {
-            (Ok(Address::Local(path)), None) => crate::local::is_same_file(path, &input.place),
-            (Ok(Address::Stored(volume, path)), Some(file)) => {
-                self.network().is_ok_and(|network| network.is_same_file(&volume, path, file))
+    /// Whether writing `path` would replace one of these inputs or an archive that holds one, under any spelling or link.
+    pub fn would_replace<'a>(&self, path: &str, inputs: impl IntoIterator<Item = &'a Object>) -> bool {
+        let mut inputs = inputs.into_iter().map(Object::outermost);
+        match Address::parse(path) {
+            Ok(Address::Local(path)) => std::fs::metadata(path)
+                .is_ok_and(|output| inputs.any(|input| crate::local::is_same_file(&output, &input.place))),
+            Ok(Address::Stored(volume, path)) => {
+                let mut files = inputs.filter_map(Object::remote);
+                files.any(|file| self.network().is_ok_and(|network| network.is_same_file(&volume, path, file)))
             }
             _ => false,
         }

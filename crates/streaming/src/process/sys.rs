@@ -1,26 +1,24 @@
 //! The system calls that the standard library lacks.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 /// What a pipe holds unless it can be enlarged.
 const USUAL_PIPE: usize = 64 << 10;
 
 /// Makes our end of a pipe return at once where it would block. Asks for `capacity`, and returns what it has.
 pub(super) fn prepare(pipe: &impl AsFd, capacity: Option<usize>) -> io::Result<usize> {
-    let descriptor = pipe.as_fd().as_raw_fd();
-    // SAFETY: the descriptor is open while `pipe` is borrowed, and the command takes a plain number.
-    if unsafe { libc::fcntl(descriptor, libc::F_SETFL, libc::O_NONBLOCK) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
+    rustix::io::ioctl_fionbio(pipe, true)?;
     Ok(capacity.and_then(|capacity| enlarge(pipe.as_fd(), capacity)).unwrap_or(USUAL_PIPE))
 }
 
 #[cfg(target_os = "linux")]
 fn enlarge(pipe: BorrowedFd, capacity: usize) -> Option<usize> {
-    // SAFETY: the descriptor is borrowed, and the command takes a plain number.
-    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, capacity as libc::c_int) }.try_into().ok()
+    rustix::pipe::fcntl_setpipe_size(pipe, capacity).ok()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -30,30 +28,19 @@ fn enlarge(_pipe: BorrowedFd, _capacity: usize) -> Option<usize> {
 
 /// Returns when one of the pipes that are still open may be ready, and at the latest after `limit`.
 pub(super) fn wait(writable: Option<BorrowedFd>, readable: [Option<BorrowedFd>; 2], limit: Duration) {
-    let watch = |pipe: Option<BorrowedFd>, events| libc::pollfd {
-        fd: pipe.map_or(-1, |pipe| pipe.as_raw_fd()),
-        events,
-        revents: 0,
-    };
-    let mut pipes =
-        [watch(writable, libc::POLLOUT), watch(readable[0], libc::POLLIN), watch(readable[1], libc::POLLIN)];
-    // SAFETY: the pointer and the count are those of one array. A failure is only an early return.
-    unsafe { libc::poll(pipes.as_mut_ptr(), pipes.len() as libc::nfds_t, limit.as_millis() as libc::c_int) };
+    let pipes = [writable, readable[0], readable[1]].into_iter().zip([PollFlags::OUT, PollFlags::IN, PollFlags::IN]);
+    let mut open: Vec<_> = pipes.filter_map(|(pipe, events)| Some(PollFd::from_borrowed_fd(pipe?, events))).collect();
+    // A failure is only an early return.
+    let _ = poll(&mut open, limit.try_into().ok().as_ref());
 }
 
 /// Whether this child of ours has ended. It is not reaped, so its id cannot pass to another process yet.
 pub(super) fn has_ended(child: u32) -> bool {
-    // SAFETY: zeros are a valid `siginfo_t`, and `waitid` writes only to that. It leaves the signal zero if the child
-    // still runs.
-    unsafe {
-        let mut info: libc::siginfo_t = std::mem::zeroed();
-        libc::waitid(libc::P_PID, child, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) < 0
-            || info.si_signo != 0
-    }
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    Pid::from_raw(child as i32).is_none_or(|child| !matches!(waitid(WaitId::Pid(child), options), Ok(None)))
 }
 
 /// Kills a child that is not reaped yet, and all that it has started.
 pub(super) fn kill_group(leader: u32) {
-    // SAFETY: no memory is involved.
-    unsafe { libc::killpg(leader as libc::pid_t, libc::SIGKILL) };
+    let _ = Pid::from_raw(leader as i32).map(|leader| kill_process_group(leader, Signal::KILL));
 }

@@ -57,8 +57,15 @@ impl Visits {
             .collect();
         let order = |event: &Event| (event.input, orders[event.input as usize][event.row as usize]);
         for bounds in starts.windows(2) {
-            events[bounds[0] as usize..bounds[1] as usize]
-                .sort_unstable_by(|a, b| a.time.cmp(&b.time).then_with(|| order(a).cmp(&order(b))));
+            let events = &mut events[bounds[0] as usize..bounds[1] as usize];
+            // Comparing times alone needs no branch.
+            if !events.is_sorted_by(|a, b| a.time < b.time) {
+                events.sort_unstable_by_key(|event| event.time);
+                events
+                    .chunk_by_mut(|a, b| a.time == b.time)
+                    .filter(|ties| ties.len() > 1)
+                    .for_each(|ties| ties.sort_unstable_by_key(order));
+            }
         }
         (starts, events)
     }

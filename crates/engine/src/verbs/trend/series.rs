@@ -7,7 +7,7 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::array::{RecordBatch, StructArray, TimestampMicrosecondArray, UInt32Array};
 use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::{filter, filter_record_batch, take_arrays};
+use datafusion::arrow::compute::{concat_batches, filter, filter_record_batch, take_arrays};
 use datafusion::arrow::datatypes::{
     DataType, Decimal128Type, Field, Float64Type, Int64Type, SchemaRef, TimestampMicrosecondType,
 };
@@ -199,10 +199,11 @@ impl Gather for Gathering {
         series.pass.keep_complete(batch, keys + 1, Lacking::Value)
     }
 
-    fn condense(&mut self, run: RecordBatch) -> Result<RecordBatch> {
+    fn condense(&mut self, run: &[RecordBatch]) -> Result<Option<RecordBatch>> {
         if !self.condensing.is_due() {
-            return Ok(run);
+            return Ok(None);
         }
-        Ok(self.condensing.judge(&run, unroll(&self.series.sum(&run, Keep::All)?, run.schema_ref())?))
+        let run = concat_batches(run[0].schema_ref(), run)?;
+        Ok(Some(self.condensing.judge(&run, unroll(&self.series.sum(&run, Keep::All)?, run.schema_ref())?)))
     }
 }

@@ -20,6 +20,7 @@ pub(crate) use sniff::{Certainty, Table, sniff};
 
 use super::{FlatColumn, Nature, Slots};
 use crate::rows::{Cell, Rows};
+use crate::text::Text;
 use crate::value::{DecimalMark, number};
 use crate::{near, simd};
 
@@ -77,14 +78,17 @@ fn opens_field(text: &[u8], quote: usize, delimiter: u8) -> bool {
     before.is_none_or(|&byte| byte == delimiter || byte == b'\n')
 }
 
-/// The length of the whole records at the start of `text`, if there are any.
-pub(crate) fn whole_records(text: &[u8], delimiter: u8) -> Option<usize> {
-    let mut ends = Vec::new();
+/// The length of the whole records at the start of `text`, if there are any. If finding it took the `ends` of all
+/// their fields, those are left for [`Records`].
+pub(crate) fn whole_records(text: &[u8], delimiter: u8, ends: &mut Vec<u32>) -> Option<usize> {
+    ends.clear();
     if memchr(b'"', text).is_none() {
         return memrchr(b'\n', text).map(|feed| feed + 1);
-    } else if simd::field_ends(text, delimiter, &mut ends) {
-        return ends.into_iter().map(|end| end as usize).rfind(|&end| text[end] == b'\n').map(|feed| feed + 1);
+    } else if simd::field_ends(text, delimiter, ends) {
+        ends.truncate(ends.iter().rposition(|&end| text[end as usize] == b'\n').map_or(0, |last| last + 1));
+        return ends.last().map(|&feed| feed as usize + 1);
     }
+    ends.clear();
     let next_quote = |from: usize| memchr(b'"', &text[from..]).map(|at| from + at);
     // Everything from `from` to the next quote is outside quotes.
     let (mut from, mut whole) = (0, None);
@@ -272,8 +276,14 @@ impl Splitter {
 }
 
 impl super::Splitter for Splitter {
-    fn start(&mut self, text: &[u8]) {
-        self.records.start(text, self.dialect.delimiter);
+    fn start(&mut self, chunk: &Text) {
+        match chunk.field_ends() {
+            [] => self.records.start(&chunk.bytes, self.dialect.delimiter),
+            ends => {
+                ends.clone_into(&mut self.records.tape);
+                (self.records.is_tidy, self.records.next) = (true, 0);
+            }
+        }
     }
 
     fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {

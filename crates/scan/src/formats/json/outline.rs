@@ -10,6 +10,7 @@ use super::walk::{Flaw, Step, Walk};
 use super::wanted::Wanted;
 use crate::rows::{Cell, Rows};
 use crate::simd::{self, Keys};
+use crate::text::Text;
 use crate::{MAX_DEPTH, near};
 
 pub(super) struct Splitter {
@@ -37,8 +38,8 @@ impl Splitter {
 }
 
 impl crate::formats::Splitter for Splitter {
-    fn start(&mut self, text: &[u8]) {
-        self.keys = simd::json_outline(text, self.endings, &mut self.tape);
+    fn start(&mut self, chunk: &Text) {
+        self.keys = simd::json_outline(&chunk.bytes, self.endings, &mut self.tape);
         self.next = 0;
     }
 

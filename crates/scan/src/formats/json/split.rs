@@ -8,6 +8,7 @@ use crate::MAX_DEPTH;
 use crate::formats::Others;
 use crate::rows::{Cell, Rows};
 use crate::simd::{self, Keys};
+use crate::text::Text;
 
 /// The state of the search on one line.
 struct Search<'a> {
@@ -95,8 +96,8 @@ impl Splitter {
 }
 
 impl crate::formats::Splitter for Splitter {
-    fn start(&mut self, text: &[u8]) {
-        self.keys = simd::json(text, &mut self.tape);
+    fn start(&mut self, chunk: &Text) {
+        self.keys = simd::json(&chunk.bytes, &mut self.tape);
         self.next = 0;
     }
 
