@@ -37,6 +37,16 @@ def test_a_key_counts_only_at_its_own_depth(headrig):
     assert headrig.counts(write("e.jsonl", text), "kind") == {"a": 3, None: 1}
 
 
+@pytest.mark.parametrize("value", ['"x"', "1.5", '{"x":1}'])
+@pytest.mark.parametrize(("key", "form"), [("v", '"v":%s'), ("n.v", '"n":{"v":%s}')])
+def test_a_line_that_lacks_a_comma_does_not_change_a_type(headrig, key, form, value):
+    lines = ['{"a":1,%s}\n' % (form % 7)] * 200_000
+    lines[50_000] = '{"a":1 "b":2,%s}\n' % (form % value)
+    write("e.jsonl", "".join(lines))
+    headrig.refused(["count", "e.jsonl", "--by", key], "e.jsonl:50001", "comma")
+    assert headrig.rows("count", "e.jsonl", "--by", key, "--skip-bad") == [{key: 7, "count": 199_999}]
+
+
 def test_of_repeated_keys_the_last_wins(headrig):
     write("e.jsonl", '{"k":"a","k":"b"}\n{"k":"a","k":null}\n{"u":{"x":1},"u":{"y":2}}\n')
     assert headrig.counts("e.jsonl", "k") == {"b": 1, None: 2}

@@ -134,6 +134,7 @@ def twins(tmp_path_factory):
             oracle.execute(f"CREATE TABLE {name} ({', '.join(rows[0])})")
             oracle.executemany(f"INSERT INTO {name} VALUES (:{', :'.join(rows[0])})", rows)
             oracle.execute(f"CREATE INDEX {name}_k ON {name} (k)")
+        oracle.execute("CREATE INDEX big_id ON big (id)")
         yield [f"{name}={write_jsonl(rows, f'{folder}/{name}.jsonl')}" for name, rows in tables.items()], oracle
 
 
@@ -234,6 +235,21 @@ JOINS = {
 @pytest.mark.parametrize("join", JOINS)
 def test_a_join_keeps_its_rows_and_columns_whichever_side_is_smaller(headrig, twins, join, a, b):
     assert_equals_sqlite(headrig, twins, JOINS[join].format(a=a, b=b), "--threads", "3")
+
+
+# Half of the keys have no match, some have several, and some are null.
+NEAR = "b.id = 2 * a.id + a.g"
+LARGE_JOINS = {
+    **{kind: f"SELECT a.*, b.k AS other FROM big a {kind} JOIN big b ON {NEAR}" for kind in ["INNER", "LEFT", "FULL"]},
+    "RIGHT": f"SELECT a.*, b.k AS other FROM big b RIGHT JOIN big a ON {NEAR} AND a.n < b.n",
+    "semi": f"SELECT * FROM big a WHERE EXISTS (SELECT 1 FROM big b WHERE {NEAR} AND a.n < b.n)",
+    "anti": f"SELECT * FROM big a WHERE NOT EXISTS (SELECT 1 FROM big b WHERE {NEAR})",
+}
+
+
+@pytest.mark.parametrize("join", LARGE_JOINS)
+def test_a_join_of_two_sides_that_do_not_fit(headrig, twins, join):
+    assert_equals_sqlite(headrig, twins, LARGE_JOINS[join], "--memory", "256K", "--threads", "2")
 
 
 def test_tables_are_names_quoted_paths_or_t(headrig):

@@ -23,7 +23,7 @@ pub(crate) const LARGEST_MESSAGE: usize = 1 << 30;
 pub(crate) fn serve(monitor: &Monitor, service: impl Future<Output = Result<()>>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK).enable_all().build()?;
     let outcome = runtime.block_on(monitor.until_cancelled(service));
-    runtime.shutdown_background();
+    headrig_stores::shut_down(runtime);
     outcome.or_else(|error| if error.kind() == ErrorKind::Interrupted { Ok(()) } else { Err(error) })
 }
 

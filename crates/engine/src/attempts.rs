@@ -63,7 +63,7 @@ impl Job {
             self.passes(&host, sources, destination, consume).await
         }));
         // A thread may be waiting for input that never comes.
-        runtime.shutdown_background();
+        headrig_stores::shut_down(runtime);
         outcome
     }
 

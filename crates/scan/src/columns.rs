@@ -81,7 +81,9 @@ impl<'a> Columns<'a> {
             }
             (Kind::Float, _) => {
                 let convert = |text: &[u8], traits: Traits| number::float(text).filter(|_| traits.any(Traits::NUMBER));
-                self.primitives::<Float64Type>(rule, data_type, cells, Quoting::Bare, |_| None, convert)
+                let takes_ints = rule.admits(Traits::INT | Traits::places(0) | Traits::LITERAL.when(self.syntax == Syntax::Json));
+                let quick = |text: &[u8]| Some(number::plain_int(text).filter(|_| takes_ints && text.len() <= 15)? as f64);
+                self.primitives::<Float64Type>(rule, data_type, cells, Quoting::Bare, quick, convert)
             }
             (Kind::Date, _) => {
                 let convert = |text: &[u8], _| Some((time::parse(text, order)?.local / DAY) as i32);
@@ -193,13 +195,18 @@ impl<'a> Columns<'a> {
 
     #[inline]
     fn settle<T>(&mut self, cell: Cell, value: Result<Option<T>, Problem>) -> Result<Option<T>, Error> {
-        value.or_else(|problem| match problem {
-            Problem::Misfit => Err(Error::Misfit),
-            Problem::Bad(reason) => {
-                self.bad_values.push((cell.start, reason));
-                Ok(None)
-            }
-        })
+        value.or_else(|problem| self.condemn(cell, problem).map(|()| None))
+    }
+
+    #[cold]
+    fn condemn(&mut self, cell: Cell, problem: Problem) -> Result<(), Error> {
+        let reason = match (problem, self.syntax) {
+            (Problem::Bad(reason), _) => Some(reason),
+            (Problem::Misfit, Syntax::Json) => json::flaw_around(self.walk.text, cell.start as usize).map(Into::into),
+            (Problem::Misfit, Syntax::Bare(_)) => None,
+        };
+        self.bad_values.push((cell.start, reason.ok_or(Error::Misfit)?));
+        Ok(())
     }
 
     #[inline(never)]

@@ -7,8 +7,8 @@
 trait Block: Copy {
     fn load(bytes: &[u8; 64]) -> Self;
     fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64;
-    /// With bit 5 set in every byte, which turns `[` and `]` into `{` and `}`.
-    fn folded(self) -> Self;
+    /// With these bits set in every byte.
+    fn with_bits(self, bits: u8) -> Self;
     /// Bit `i` becomes the parity of bits `0..=i`.
     fn running_parity(bits: u64) -> u64;
 }
@@ -40,8 +40,8 @@ impl Block for Plain {
     }
 
     #[inline(always)]
-    fn folded(self) -> Self {
-        Plain(self.0.map(|word| word | 0x2020_2020_2020_2020))
+    fn with_bits(self, bits: u8) -> Self {
+        Plain(self.0.map(|word| word | u64::from_le_bytes([bits; 8])))
     }
 
     #[inline(always)]
@@ -80,10 +80,11 @@ mod avx2 {
         }
 
         #[inline(always)]
-        fn folded(self) -> Self {
+        fn with_bits(self, bits: u8) -> Self {
             // SAFETY: AVX2 is present.
             unsafe {
-                Avx2(_mm256_or_si256(self.0, _mm256_set1_epi8(0x20)), _mm256_or_si256(self.1, _mm256_set1_epi8(0x20)))
+                let bits = _mm256_set1_epi8(bits as i8);
+                Avx2(_mm256_or_si256(self.0, bits), _mm256_or_si256(self.1, bits))
             }
         }
 
@@ -111,6 +112,11 @@ mod avx2 {
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
     pub fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> super::Keys {
         super::json_outline_with::<Avx2>(text, endings, tape)
+    }
+
+    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
+    pub fn json_escapes(text: &[u8], tape: &mut Vec<u32>) {
+        super::json_escapes_with::<Avx2>(text, tape)
     }
 
     #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
@@ -156,6 +162,16 @@ pub(crate) fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -
         return unsafe { avx2::json_outline(text, endings, tape) };
     }
     json_outline_with::<Plain>(text, endings, tape)
+}
+
+/// For the inside of a JSON string, fills `tape` with the positions of escapes, bare quotes and control characters.
+pub(crate) fn json_escapes(text: &[u8], tape: &mut Vec<u32>) {
+    #[cfg(target_arch = "x86_64")]
+    if avx2::is_present() {
+        // SAFETY: the features were just detected.
+        return unsafe { avx2::json_escapes(text, tape) };
+    }
+    json_escapes_with::<Plain>(text, tape)
 }
 
 /// Fills `tape` with the positions of `bytes`, none of which may be zero.
@@ -263,13 +279,8 @@ struct Lexed {
 impl Lexer {
     #[inline(always)]
     fn lex<B: Block, const ESCAPES: bool>(&mut self, block: B) -> Lexed {
-        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
         let backslashes = if ESCAPES { block.any_of([b'\\']) } else { 0 };
-        // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
-        let escapes = backslashes & !self.escape;
-        let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
-        let quotes = block.any_of([b'"']) & !(runs ^ (backslashes | self.escape));
-        self.escape = (runs & backslashes) >> 63;
+        let quotes = block.any_of([b'"']) & !self.escaped(backslashes);
 
         let (mut in_string, line_ends) = (B::running_parity(quotes) ^ self.string, block.any_of([b'\n']));
         while line_ends & in_string != 0 {
@@ -277,7 +288,8 @@ impl Lexer {
             in_string ^= u64::MAX << (line_ends & in_string).trailing_zeros();
         }
         self.string = ((in_string as i64) >> 63) as u64;
-        let (outside, brackets) = (!in_string, block.folded().any_of(*b"{}"));
+        // Bit 5 turns `[` and `]` into `{` and `}`.
+        let (outside, brackets) = (!in_string, block.with_bits(0x20).any_of(*b"{}"));
         Lexed {
             backslashes,
             quotes,
@@ -287,6 +299,16 @@ impl Lexer {
         }
     }
 
+    /// The bytes that follow a backslash which is not itself one of them.
+    #[inline(always)]
+    fn escaped(&mut self, backslashes: u64) -> u64 {
+        const ODD: u64 = 0xAAAA_AAAA_AAAA_AAAA;
+        // The subtraction borrows through each run of backslashes, which tells odd runs from even ones.
+        let escapes = backslashes & !self.escape;
+        let runs = ((escapes << 1) | ODD).wrapping_sub(escapes) ^ ODD;
+        runs ^ (backslashes | std::mem::replace(&mut self.escape, (runs & backslashes) >> 63))
+    }
+
     /// Which `marks` have a backslash since the mark before. Adding one to its gap carries into the mark that ends the gap.
     #[inline(always)]
     fn after_backslash(&mut self, marks: u64, backslashes: u64) -> u64 {
@@ -294,6 +316,21 @@ impl Lexer {
         (carried, self.backslash) = (!marks).carrying_add(backslashes, self.backslash);
         carried & marks
     }
+}
+
+#[inline(always)]
+fn json_escapes_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) {
+    let mut lexer = Lexer::default();
+    record::<B, 8>(
+        text,
+        tape,
+        #[inline(always)]
+        |block| {
+            let backslashes = block.any_of([b'\\']);
+            (backslashes | block.any_of([b'"'])) & !lexer.escaped(backslashes) | block.with_bits(0x1f).any_of([0x1f])
+        },
+    );
+    tape.truncate(tape.len() - (64 - text.len() % 64));
 }
 
 #[inline(always)]
@@ -425,6 +462,16 @@ mod tests {
             for kernel in [json, json_with::<Plain>] {
                 let keys = kernel(&text, &mut tape);
                 prop_assert_eq!((tape.clone(), keys), json_by_byte(&text));
+            }
+            let mut is_escaped = false;
+            let escapes: Vec<u32> = text.iter().zip(0..).filter_map(|(&byte, at)| {
+                let is_marked = byte < 0x20 || (!is_escaped && b"\"\\".contains(&byte));
+                is_escaped = byte == b'\\' && !is_escaped;
+                is_marked.then_some(at)
+            }).collect();
+            for kernel in [json_escapes, json_escapes_with::<Plain>] {
+                kernel(&text, &mut tape);
+                prop_assert_eq!(&tape, &escapes);
             }
             let long = text.repeat(200);
             for kernel in [count, count_in_lanes] {

@@ -110,8 +110,11 @@ impl Survey {
                 for cell in self.rows.column(slot, &valid).filter(|cell| !cell.is_absent()) {
                     let value = &text.bytes[cell.range()];
                     (!matches!(Scalar::of(value), Scalar::Object | Scalar::List)).then_some(())?;
-                    field.seen_at((file, offset + u64::from(cell.start) - 1));
-                    field.observe(json::plain_traits(value, &mut scratch));
+                    let traits = json::plain_traits(value, &mut scratch);
+                    if field.traits.all(traits) || json::flaw_around(&text.bytes, cell.start as usize).is_none() {
+                        field.seen_at((file, offset + u64::from(cell.start) - 1));
+                        field.observe(traits);
+                    }
                 }
             }
         }

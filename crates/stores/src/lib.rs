@@ -49,6 +49,7 @@ pub use error::{Error, explain};
 pub use object::Object;
 pub use output::{Inbox, Pending, PendingFolder};
 pub use spool::temp_failure;
+pub use sync::shut_down;
 pub use workshop::Workshop;
 
 use archive::Archive;

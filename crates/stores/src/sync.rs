@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::mpsc::{SendError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+
+use tokio::runtime::Runtime;
 
 use crate::Error;
 
@@ -15,6 +18,19 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let started = thread::Builder::new().name(format!("headrig-{name}")).spawn(work);
     started.map(drop).map_err(|error| Error::new(format!("cannot start a thread: {error}")))
+}
+
+/// Ends a runtime without waiting for its tasks.
+///
+/// Its own `shutdown_background` detaches threads just as they exit, and glibc may then read a stack that it has
+/// unmapped. Here they are joined, by a thread that is detached while it cannot yet exit.
+#[expect(clippy::disallowed_methods, reason = "with no thread to spare, there is no other way")]
+pub fn shut_down(runtime: Runtime) {
+    let (give, take) = channel::<Runtime>();
+    let _ = spawn("end", move || drop(take.recv()));
+    if let Err(SendError(runtime)) = give.send(runtime) {
+        runtime.shutdown_background();
+    }
 }
 
 /// Values made once per key. Making one blocks only those who ask for the same key, and a failure is not kept.

@@ -193,7 +193,7 @@ impl Drop for Network {
     fn drop(&mut self) {
         // A plain drop waits for the tasks, and panics within another runtime.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            crate::shut_down(runtime);
         }
     }
 }

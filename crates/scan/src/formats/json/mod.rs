@@ -43,6 +43,18 @@ pub(crate) fn compact(value: &[u8]) -> Result<Vec<u8>, &'static str> {
     walk.compact(walk.cell(0, after), &mut out).map(|()| out)
 }
 
+/// What a full walk finds wrong with the line that has the byte `at`.
+///
+/// Surveys learn nothing from such a line. So if an outline has let it pass, its values must not change a type.
+pub(crate) fn flaw_around(text: &[u8], at: usize) -> Option<String> {
+    let start = memchr::memrchr(b'\n', &text[..at]).map_or(0, |feed| feed + 1);
+    let (text, mut tape) = (&text[start..=at + memchr::memchr(b'\n', &text[at..])?], Vec::new());
+    crate::simd::json(text, &mut tape);
+    let walk = Walk { text, tape: &tape };
+    let (_, verdict) = walk.line(&mut 0, |open| walk.members(open, |colon| walk.skip(colon, 1)))?;
+    verdict.err().map(walk::Flaw::reason)
+}
+
 /// How the JSON in `head` is laid out, if it is JSON. `head` may start in the middle of a line, as recordings do.
 pub(crate) fn sniff(head: &[u8]) -> Option<Body> {
     let lines: Vec<&[u8]> = super::first_lines(head).collect();

@@ -1,6 +1,9 @@
 //! JSON strings, numbers and literals.
 
+use std::hint::select_unpredictable;
+
 use crate::near::ByteSet;
+use crate::simd;
 use crate::value::{self, DecimalMark, Traits, number};
 
 const BAD_STRING: &str = "a string has a stray quote, a bad escape or a raw control character";
@@ -76,28 +79,32 @@ pub(crate) fn unescape(text: &[u8], out: &mut Vec<u8>) -> Result<(), &'static st
 /// Does the same for strings that lie end to end, and changes their `ends` to those in `out`.
 pub(crate) fn unescape_all(text: &[u8], ends: &mut [i32], out: &mut Vec<u8>) -> Result<(), &'static str> {
     /// Plain text is copied so many bytes at a time, since a copy of a fixed size needs no call.
-    const STRIDE: usize = 32;
-    let (mut from, mut to) = (0, out.len());
+    const STRIDE: usize = 64;
+    let (mut from, mut to, mut tape) = (0, out.len(), Vec::new());
+    simd::json_escapes(text, &mut tape);
     // No escape is shorter than what it stands for.
     out.resize(to + text.len() + STRIDE, 0);
-    let bytes = &mut out[..];
+    let (bytes, mut escapes) = (&mut out[..], &tape[..]);
     for slot in ends {
         let end = *slot as usize;
-        while from < end {
-            let block: [u8; STRIDE] = text[from..].first_chunk().copied().unwrap_or_else(|| padded(&text[from..]));
-            let marks = block.as_chunks().0.iter().rfold(1, |marks, half| marks << 16 | u64::from(SPECIAL.marks(half)));
-            let plain = (marks.trailing_zeros() as usize).min(end - from);
-            bytes[to..to + STRIDE].copy_from_slice(&block);
-            (from, to) = (from + plain, to + plain);
-            if plain < STRIDE && from < end {
-                let (read, word, written) = escape(&text[from..end]).ok_or(BAD_STRING)?;
-                bytes[to..to + 4].copy_from_slice(&word.to_le_bytes());
-                (from, to) = (from + read, to + written);
+        while let [at, rest @ ..] = escapes
+            && let at = *at as usize
+            && at < end
+        {
+            match text[from..].first_chunk::<STRIDE>() {
+                Some(block) if at - from <= STRIDE => bytes[to..to + STRIDE].copy_from_slice(block),
+                _ => bytes[to..to + at - from].copy_from_slice(&text[from..at]),
             }
+            to += at - from;
+            let window = text[at..].first_chunk().copied().unwrap_or_else(|| padded(&text[at..]));
+            let (read, word, written) = escape(&window, end - at).ok_or(BAD_STRING)?;
+            bytes[to..to + 4].copy_from_slice(&word.to_le_bytes());
+            (from, to, escapes) = (at + read, to + written, if read == PAIR { &rest[1..] } else { rest });
         }
-        *slot = to as i32;
+        *slot = (to + end - from) as i32;
     }
     out.truncate(to);
+    out.extend_from_slice(&text[from..]);
     Ok(())
 }
 
@@ -108,39 +115,45 @@ fn padded<const N: usize>(text: &[u8]) -> [u8; N] {
     block
 }
 
-/// The length of the escape that `text` starts with, and its character as UTF-8 with that length. The kinds of escape
-/// come in no order, so they are told apart by arithmetic where a branch would be mispredicted.
+/// The length of a surrogate pair.
+const PAIR: usize = 12;
+
+/// The length of the escape that `text` starts with, which must be at most `room`, and its character as UTF-8 with that
+/// length. The kinds of escape come in no order, so they are told apart by arithmetic, where a branch would be mispredicted.
 #[inline(always)]
-fn escape(text: &[u8]) -> Option<(usize, u32, usize)> {
-    const MEANINGS: [u8; 256] = {
-        let (mut meanings, letters, mut index) = ([0; 256], br#""\/bfnrt"#, 0);
+fn escape(text: &[u8; PAIR], room: usize) -> Option<(usize, u32, usize)> {
+    static MEANINGS: [i8; 256] = {
+        let (mut meanings, letters, mut index) = ([-1; 256], br#""\/bfnrt"#, 0);
         while index < letters.len() {
-            meanings[letters[index] as usize] = b"\"\\/\x08\x0c\n\r\t"[index];
+            meanings[letters[index] as usize] = b"\"\\/\x08\x0c\n\r\t"[index] as i8;
             index += 1;
         }
         meanings
     };
-    let [b'\\', letter, rest @ ..] = text else { return None };
-    if let meaning @ 1.. = MEANINGS[usize::from(*letter)] {
-        return Some((2, meaning.into(), 1));
-    }
-    let mut code = hex(rest).filter(|_| *letter == b'u')?;
+    let [b'\\', letter, a, b, c, d, after @ ..] = *text else { return None };
+    let (is_number, meaning) = (letter == b'u', MEANINGS[usize::from(letter)].into());
+    let read = 2 + 4 * usize::from(is_number);
+    let mut code = u32::try_from(select_unpredictable(is_number, hex([a, b, c, d]), meaning)).ok()?;
+    (read <= room).then_some(())?;
     if (0xd800..0xe000).contains(&code) {
-        if let (..0xdc00, Some(low @ 0xdc00..0xe000)) = (code, rest[4..].strip_prefix(b"\\u").and_then(hex)) {
-            let code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+        if let (..0xdc00, [b'\\', b'u', digits @ ..], PAIR..) = (code, after, room)
+            && let low @ 0xdc00..0xe000 = hex(digits)
+        {
+            let code = 0x10000 + ((code - 0xd800) << 10) + (low as u32 - 0xdc00);
             let sixes = [code >> 18, code >> 12, code >> 6, code].map(|bits| bits as u8 & 0x3f);
-            return Some((12, u32::from_le_bytes(sixes) | 0x8080_80f0, 4));
+            return Some((PAIR, u32::from_le_bytes(sixes) | 0x8080_80f0, 4));
         }
         code = char::REPLACEMENT_CHARACTER.into();
     }
     let (two, three) =
         (code >> 6 | (code & 0x3f) << 8 | 0x80c0, code >> 12 | (code & 0xfc0) << 2 | (code & 0x3f) << 16 | 0x80_80e0);
     let more = usize::from(code >= 0x80) + usize::from(code >= 0x800);
-    Some((6, [code, two, three][more], 1 + more))
+    Some((read, [code, two, three][more], 1 + more))
 }
 
+/// Negative unless all four are digits.
 #[inline(always)]
-fn hex(text: &[u8]) -> Option<u32> {
+fn hex(text: [u8; 4]) -> i32 {
     /// What is no digit has all bits set.
     static DIGITS: [i8; 256] = {
         let (mut digits, mut byte) = ([-1; 256], 0);
@@ -152,8 +165,8 @@ fn hex(text: &[u8]) -> Option<u32> {
         }
         digits
     };
-    let digits = text.first_chunk::<4>()?.map(|byte| i32::from(DIGITS[usize::from(byte)]));
-    u32::try_from(digits[0] << 12 | digits[1] << 8 | digits[2] << 4 | digits[3]).ok()
+    let digits = text.map(|byte| i32::from(DIGITS[usize::from(byte)]));
+    digits[0] << 12 | digits[1] << 8 | digits[2] << 4 | digits[3]
 }
 
 /// Appends `text` as a JSON string, quotes included.
