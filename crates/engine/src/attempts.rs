@@ -57,10 +57,11 @@ impl Job {
         let runtime = if self.cluster.is_some() { threads.enable_io().build()? } else { threads.build()? };
         let outcome = runtime.block_on(self.monitor.until_cancelled(async {
             let (job, opener) = (self.clone(), host.clone());
-            let sources =
-                tokio::task::spawn_blocking(move || job.monitor.time(Stage::Sample, || job.sources(&opener))).await??;
+            let sampling =
+                tokio::task::spawn_blocking(move || job.monitor.time(Stage::Sample, || job.sources(&opener)));
+            let (state, sources) = (self.session(&host, Tactics::Fast)?, sampling.await??);
             self.guard_inputs(&host, &sources, destination.path)?;
-            self.passes(&host, sources, destination, consume).await
+            self.passes(&host, state, sources, destination, consume).await
         }));
         // A thread may be waiting for input that never comes.
         headrig_stores::shut_down(runtime);
@@ -70,12 +71,15 @@ impl Job {
     async fn passes<T>(
         &self,
         host: &Arc<Host>,
+        first_state: SessionState,
         mut sources: Vec<Source>,
         destination: Destination<'_>,
         consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
     ) -> Result<(T, Report)> {
         let (mut tactics, mut splitting, mut losses) = (Tactics::Fast, Splitting::Delimited, 0);
+        let mut first_state = Some(first_state);
         loop {
+            let state = first_state.take().map_or_else(|| self.session(host, tactics), Ok)?;
             let mut attempt = Attempt {
                 tactics,
                 splitting,
@@ -84,7 +88,7 @@ impl Job {
                 is_planned: false,
                 is_bold: false,
             };
-            let error = match self.attempt(host, &mut sources, &mut attempt, &consume).await {
+            let error = match self.attempt(host, state, &mut sources, &mut attempt, &consume).await {
                 Ok(outcome) => return Ok(outcome),
                 Err(error) => error,
             };
@@ -154,6 +158,18 @@ impl Job {
         Ok(())
     }
 
+    fn session(&self, host: &Arc<Host>, tactics: Tactics) -> Result<SessionState> {
+        let is_sql = matches!(self.verb, Verb::Sql(_));
+        let rewrite = (is_sql && tactics == Tactics::Fast && self.cluster.is_none()).then(|| Rewrite(host.clone()));
+        let build = || session::build(host, &self.reading.zone, self.reading.date_order, tactics, rewrite);
+        let mut state = self.monitor.time(Stage::Plan, build)?;
+        if !is_sql {
+            // A verb's plan is built in its final shape, so further rounds of the optimiser would only take time.
+            state.config_mut().options_mut().optimizer.max_passes = 1;
+        }
+        Ok(state)
+    }
+
     async fn pass(&self, host: &Arc<Host>, sources: &[Source], splitting: Splitting) -> Result<Arc<Pass>> {
         // `schema` shows the sample, which has been read here.
         let remote = match self.cluster.as_ref().filter(|_| !matches!(self.verb, Verb::Schema)) {
@@ -172,21 +188,14 @@ impl Job {
     async fn attempt<T>(
         &self,
         host: &Arc<Host>,
+        mut state: SessionState,
         sources: &mut [Source],
         attempt: &mut Attempt<'_>,
         consume: impl AsyncFn(&Scene<'_>, Batches) -> Result<T>,
     ) -> Result<(T, Report)> {
         let (start, reading) = (Instant::now(), &self.reading);
         let pass = self.pass(host, sources, attempt.splitting).await?;
-        let is_sql = matches!(self.verb, Verb::Sql(_));
-        let rewrite =
-            (is_sql && attempt.tactics == Tactics::Fast && pass.remote.is_none()).then(|| Rewrite(host.clone()));
-        let mut state = session::build(host, &reading.zone, reading.date_order, attempt.tactics, rewrite)?;
         state.config_mut().set_extension(pass.clone());
-        if !is_sql {
-            // A verb's plan is built in its final shape, so further rounds of the optimiser would only take time.
-            state.config_mut().options_mut().optimizer.max_passes = 1;
-        }
         state_types(sources)?;
         let interests = RefCell::new(std::mem::take(&mut attempt.interests));
         // `schema` shows the types that the columns have, whatever form its own answer takes.

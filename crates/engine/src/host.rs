@@ -1,7 +1,7 @@
 //! What this process lends to a job: stores, threads, memory and a temporary folder.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use headrig_stores::{Settings, Stores};
 
@@ -12,7 +12,7 @@ pub struct Host {
     pub stores: Arc<Stores>,
     pub monitor: Arc<Monitor>,
     pub threads: usize,
-    pub memory: usize,
+    pub(crate) memory: Option<usize>,
     pub temp_dir: PathBuf,
 }
 
@@ -29,9 +29,15 @@ impl Host {
             stores: Stores::new(Settings { temp_dir: temp_dir.clone(), unpack: headrig_scan::unpack }).into(),
             monitor,
             threads: running.threads.map_or_else(cores, |threads| usize::from(threads).max(1)),
-            memory: running.memory.map_or_else(safe_share_of_memory, |size| size.0),
+            memory: running.memory.map(|size| size.0),
             temp_dir,
         })
+    }
+
+    /// How many bytes a job may use. Asking the system takes a tenth of a small job's time, so sampling does not wait for it.
+    pub fn memory(&self) -> usize {
+        static SAFE_SHARE: LazyLock<usize> = LazyLock::new(safe_share_of_memory);
+        self.memory.unwrap_or_else(|| *SAFE_SHARE)
     }
 }
 

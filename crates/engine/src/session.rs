@@ -53,7 +53,7 @@ pub(crate) fn threads(host: &Host) -> Builder {
 pub(crate) fn limits(host: &Host) -> Result<Arc<RuntimeEnv>> {
     let spill_files = DiskManagerMode::Custom(Arc::new(ScratchFolder(host.temp_dir.clone())));
     let runtime = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(Pool::new((host.memory / 10 * 7).max(LEAST_POOL * host.threads))))
+        .with_memory_pool(Arc::new(Pool::new((host.memory() / 10 * 7).max(LEAST_POOL * host.threads))))
         .with_disk_manager_builder(
             DiskManagerBuilder::default().with_mode(spill_files).with_max_spill_merge_fan_in(16),
         );

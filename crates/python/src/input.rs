@@ -10,7 +10,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use pyo3::prelude::*;
 use tempfile::TempPath;
 
-use crate::options::{Shared, parse};
+use crate::options::Shared;
 use crate::stream;
 use crate::watch::{raise, watch};
 
@@ -64,7 +64,7 @@ impl Input {
 
     #[staticmethod]
     fn of_table(table: &Bound<'_, PyAny>, options: Vec<String>, watcher: &Bound<'_, PyAny>) -> PyResult<Input> {
-        let folder = parse::<Shared>(table.py(), &options)?.running.temp_dir.unwrap_or_else(std::env::temp_dir);
+        let folder = Shared::parse(table.py(), &options)?.running.temp_dir.unwrap_or_else(std::env::temp_dir);
         let batches = stream::import(table)?;
         // Parquet's writer would panic.
         if batches.schema().flattened_fields().iter().any(|field| matches!(field.data_type(), DataType::Union(..))) {
@@ -100,7 +100,7 @@ impl Input {
     }
 
     fn keep(&self, options: Vec<String>, watcher: &Bound<'_, PyAny>) -> PyResult<Input> {
-        let (Shared { reading, running, .. }, files) = (parse(watcher.py(), &options)?, self.files().clone());
+        let (Shared { reading, running, .. }, files) = (Shared::parse(watcher.py(), &options)?, self.files().clone());
         let keep = move |monitor| {
             let Files { input, _table } = files;
             headrig::Input { reading: Some(reading), ..input }.keep(&running, monitor)

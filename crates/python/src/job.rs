@@ -63,8 +63,8 @@ impl Job {
             _ => return Err(raise(py, "Usage", &format!("there is no verb `{verb}`"), None, None)),
         };
         let inputs =
-            inputs.into_iter().map(|(name, input, options)| Ok((name, input, parse::<Shared>(py, &options)?.reading)));
-        Ok(Job { verb, shared: parse(py, &shared)?, inputs: inputs.collect::<PyResult<_>>()? })
+            inputs.into_iter().map(|(name, input, options)| Ok((name, input, Shared::parse(py, &options)?.reading)));
+        Ok(Job { verb, shared: Shared::parse(py, &shared)?, inputs: inputs.collect::<PyResult<_>>()? })
     }
 
     fn spool<'py>(&self, watcher: &Bound<'py, PyAny>) -> PyResult<(Stream, Bound<'py, PyDict>)> {

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 
 use crate::watch::raise;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Shared {
     #[command(flatten)]
     pub reading: Reading,
@@ -15,6 +15,13 @@ pub(crate) struct Shared {
     pub running: Running,
     #[command(flatten)]
     pub cluster: ClusterOptions,
+}
+
+impl Shared {
+    /// Most calls have none of these options, and so need no parser for them.
+    pub fn parse(py: Python<'_>, options: &[String]) -> PyResult<Shared> {
+        if options.is_empty() { Ok(Shared::default()) } else { parse(py, options) }
+    }
 }
 
 pub(crate) fn parse<T: Args + FromArgMatches>(py: Python<'_>, options: &[String]) -> PyResult<T> {

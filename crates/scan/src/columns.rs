@@ -81,8 +81,10 @@ impl<'a> Columns<'a> {
             }
             (Kind::Float, _) => {
                 let convert = |text: &[u8], traits: Traits| number::float(text).filter(|_| traits.any(Traits::NUMBER));
-                let takes_ints = rule.admits(Traits::INT | Traits::places(0) | Traits::LITERAL.when(self.syntax == Syntax::Json));
-                let quick = |text: &[u8]| Some(number::plain_int(text).filter(|_| takes_ints && text.len() <= 15)? as f64);
+                let takes_ints =
+                    rule.admits(Traits::INT | Traits::places(0) | Traits::LITERAL.when(self.syntax == Syntax::Json));
+                let quick =
+                    |text: &[u8]| Some(number::plain_int(text).filter(|_| takes_ints && text.len() <= 15)? as f64);
                 self.primitives::<Float64Type>(rule, data_type, cells, Quoting::Bare, quick, convert)
             }
             (Kind::Date, _) => {

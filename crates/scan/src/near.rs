@@ -51,20 +51,26 @@ pub(crate) fn same_bytes(a: &[u8; 16], b: &[u8; 16]) -> u16 {
     ByteSet { bytes: [0], below: 0 }.marks(&std::array::from_fn(|at| a[at] ^ b[at])) as u16
 }
 
+/// A bit for each place of `byte` among 16, 32 or 64.
+#[inline(always)]
+pub(crate) fn places<const N: usize>(block: &[u8; N], byte: u8) -> u64 {
+    let (wanted, parts) = (ByteSet { bytes: [byte], below: 0 }, block.as_chunks().0.iter().zip(0..));
+    parts.fold(0, |marks, (part, place)| marks | u64::from(wanted.marks(part)) << (16 * place))
+}
+
 /// The first place of `byte`, looked for `STRIDE` bytes at a time: 16, 32 or 64. A search that mostly ends in its
 /// first stride costs no mispredicted branch. Less than a stride is searched byte by byte.
 #[inline(always)]
 pub(crate) fn find<const STRIDE: usize>(text: &[u8], byte: u8) -> Option<usize> {
-    let (wanted, mut rest) = (ByteSet { bytes: [byte], below: 0 }, text);
+    let mut rest = text;
     while let Some((block, after)) = rest.split_first_chunk::<STRIDE>() {
-        let parts = block.as_chunks().0.iter().zip(0..);
-        let marks = parts.fold(0, |marks, (part, place)| marks | u64::from(wanted.marks(part)) << (16 * place));
+        let marks = places(block, byte);
         if marks != 0 {
             return Some(text.len() - rest.len() + marks.trailing_zeros() as usize);
         }
         rest = after;
     }
-    rest.iter().position(|&byte| wanted.has(byte)).map(|at| text.len() - rest.len() + at)
+    rest.iter().position(|&other| other == byte).map(|at| text.len() - rest.len() + at)
 }
 
 #[cfg(test)]

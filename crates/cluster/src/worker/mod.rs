@@ -126,7 +126,7 @@ impl Post<'_> {
         self.host.monitor.notice(&format!("joined {scheduler}"));
 
         let (board, bell) = (watch::Sender::new(Board::default()), Arc::new(Notify::new()));
-        let memory = Some(ByteSize(self.host.memory / slots));
+        let memory = Some(ByteSize(self.host.memory() / slots));
         let running = Running { threads: Some(1), memory, temp_dir: Some(self.host.temp_dir.clone()) };
         let shift =
             Arc::new(Shift::new(running, channel.clone(), scheduler, format!("{host}:{port}"), board.subscribe()));

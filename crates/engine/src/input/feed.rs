@@ -21,8 +21,8 @@ use crate::host::Host;
 use crate::monitor::Stage;
 use crate::{Error, ErrorKind, Result, lock};
 
-/// With its tape and its cells, a chunk of this size stays in the second-level cache.
-const CHUNK: usize = 192 << 10;
+/// A chunk of this size stays in the processor's caches, and has enough rows even if they are wide.
+const CHUNK: usize = 384 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
@@ -143,7 +143,7 @@ impl Feed {
             Reader::Text(chunks) => {
                 let name = self.files.name(self.pieces[piece].file);
                 // A codec's state moves between processors' caches whenever another thread takes over.
-                let size = if chunks.is_plain() { CHUNK } else { 4 * CHUNK };
+                let size = if chunks.is_plain() { CHUNK } else { 2 * CHUNK };
                 if chunks.read(chunk, size).map_err(|error| Error::scanning(name, error))? {
                     if self.pieces[piece].range.is_some() && chunk.has_quotes() {
                         return Err(Error::new(ErrorKind::Unsplittable, "has quotes").in_file(name));
@@ -263,11 +263,10 @@ impl Cursor {
             let ticket = feed.tickets.fetch_add(1, Relaxed);
             drop(reader);
             match unit.and_then(|unit| process(feed.pieces[slot.piece].file, unit)) {
-                Err(error)
-                    if feed.order == Order::Any
-                        && !matches!(error.kind(), ErrorKind::Misfit | ErrorKind::Interrupted) =>
-                {
-                    feed.fail((slot.piece, ticket), error);
+                Err(error) if feed.order == Order::Any && error.kind() != ErrorKind::Interrupted => {
+                    // After a misfit all is read again, so no thread need go on.
+                    let place = if error.kind() == ErrorKind::Misfit { (0, 0) } else { (slot.piece, ticket) };
+                    feed.fail(place, error);
                 }
                 outcome => {
                     self.slot = Some(slot);

@@ -35,7 +35,7 @@ impl Budget {
     }
 
     pub fn limit(&self) -> usize {
-        self.host.memory / 2
+        self.host.memory() / 2
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) async fn pipeline<T: Send + 'static>(
     mut append: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     // The blocks under way count against the memory limit.
-    let size = size.min((host.memory / 8 / (host.threads + 1)).max(1 << 20));
+    let size = size.min((host.memory() / 8 / (host.threads + 1)).max(1 << 20));
     let blocks = blocks(batches, size);
     let encode = Arc::new(encode);
     let tasks = blocks.map(|block: Result<_>| {

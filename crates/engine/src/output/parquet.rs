@@ -3,6 +3,8 @@
 use std::io::Write;
 
 use bytes::Bytes;
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::buffer::ScalarBuffer;
 use datafusion::arrow::datatypes::Schema;
 use futures::TryStreamExt;
 use headrig_encode::parquet::{Encoder, File};
@@ -27,7 +29,8 @@ pub(crate) async fn write(host: &Host, schema: &Schema, batches: Rows<'_>, out: 
 pub(super) async fn join(schema: &Schema, mut files: Rows<'_>, out: impl Write + Send) -> Result<()> {
     let (mut whole, _) = create(schema, out)?;
     while let Some(batch) = files.try_next().await? {
-        files_in(&batch).try_for_each(|(file, _)| whole.append_file(Bytes::copy_from_slice(file)))?;
+        let all = Bytes::from_owner(ScalarBuffer::<u8>::from(batch.column(0).as_binary::<i32>().values().clone()));
+        files_in(&batch).try_for_each(|(file, _)| whole.append_file(all.slice_ref(file)))?;
     }
     Ok(whole.close()?)
 }

@@ -25,7 +25,7 @@ impl Spooled {
         let (mut first, mut rest, mut bytes) = (Vec::new(), Vec::<(Scratch, _)>::new(), 0);
         while let Some(batch) = batches.try_next().await? {
             bytes += size_of_rows(&batch);
-            if bytes <= host.memory / 8 {
+            if bytes <= host.memory() / 8 {
                 first.push(batch);
                 continue;
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BinaryArray, RecordBatch, UInt64Array};
+use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use headrig_stores::Inbox;
@@ -28,7 +29,12 @@ pub(crate) fn files_in(batch: &RecordBatch) -> impl Iterator<Item = (&[u8], u64)
 }
 
 fn list(files: Vec<Vec<u8>>, rows: Vec<u64>) -> Result<RecordBatch> {
-    let (files, rows) = (BinaryArray::from_iter_values(files), UInt64Array::from(rows));
+    let ends = OffsetBuffer::from_lengths(files.iter().map(Vec::len));
+    let bytes = files.into_iter().reduce(|mut all, file| {
+        all.extend(file);
+        all
+    });
+    let (files, rows) = (BinaryArray::try_new(ends, bytes.unwrap_or_default().into(), None)?, UInt64Array::from(rows));
     Ok(RecordBatch::try_new(files_schema(), vec![Arc::new(files), Arc::new(rows)])?)
 }
 

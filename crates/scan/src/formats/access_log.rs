@@ -45,7 +45,7 @@ impl LineFormat for AccessLog {
         fields: &mut [Cell],
     ) -> Result<(), &'static str> {
         let text = &text[..line.start + text[line.clone()].trim_ascii_end().len()];
-        Line { text, at: line.start, quotes: marks }
+        Line { text, start: line.start, at: line.start, quotes: marks }
             .split(fields)
             .ok_or(r#"expected `ip ident user [time] "request" status bytes`, and then `"referer" "agent"` or nothing"#)
     }
@@ -59,6 +59,7 @@ impl LineFormat for AccessLog {
 struct Line<'a> {
     /// Ends where the line does.
     text: &'a [u8],
+    start: usize,
     at: usize,
     quotes: &'a [u32],
 }
@@ -66,18 +67,21 @@ struct Line<'a> {
 impl Line<'_> {
     #[inline(always)]
     fn split(mut self, fields: &mut [Cell]) -> Option<()> {
+        // One search after another would wait for each, so the usual head is searched all at once.
+        let head = self.text[self.start..].first_chunk::<64>().unwrap_or(&[0; 64]);
+        let (spaces, opening, closing) = (near::places(head, b' '), near::places(head, b'['), near::places(head, b']'));
         // Apache's `vhost_combined` starts with `host:port`, and then has the client's address where `ident` would be.
-        let (first, mut second) = (self.words(), self.words());
+        let (first, mut second) = (self.words(spaces), self.words(spaces));
         let is_address = |word: &Range<usize>| self.text[word.clone()].iter().any(|byte| matches!(byte, b'.' | b':'));
         let (host, ip) = match is_address(&second) {
-            true => (first, std::mem::replace(&mut second, self.word())),
+            true => (first, std::mem::replace(&mut second, self.word(spaces))),
             false => (0..0, first),
         };
-        let user = self.until(b'[')?;
-        let time = self.until(b']')?;
-        self.word().is_empty().then_some(())?;
+        let user = self.until(b'[', opening)?;
+        let time = self.until(b']', closing)?;
+        self.word(spaces).is_empty().then_some(())?;
         let request = self.quoted()?;
-        let (status, bytes) = (self.word(), self.word());
+        let (status, bytes) = (self.word(0), self.word(0));
         let is_count = |range: &Range<usize>| matches!(self.text[range.clone()], [b'0'..=b'9', ..] | [b'-']);
         (!user.is_empty() && self.text[user.end - 1] == b' ' && is_count(&status) && is_count(&bytes)).then_some(())?;
         let combined = self.text.get(self.at) == Some(&b'"');
@@ -108,25 +112,29 @@ impl Line<'_> {
         [whole.start..method, method + 1..path_end, whole.end.min(path_end + 1)..whole.end]
     }
 
+    /// `known` has a bit for each place of `byte` in the line's head, or none.
     #[inline(always)]
-    fn until(&mut self, byte: u8) -> Option<Range<usize>> {
+    fn until(&mut self, byte: u8, known: u64) -> Option<Range<usize>> {
         let start = self.at;
-        self.at += near::find::<32>(self.text.get(start..)?, byte)? + 1;
+        self.at += 1 + match known.unbounded_shr((start - self.start) as u32) {
+            0 => near::find::<16>(self.text.get(start..)?, byte)?,
+            ahead => ahead.trailing_zeros() as usize,
+        };
         Some(start..self.at - 1)
     }
 
     #[inline(always)]
-    fn word(&mut self) -> Range<usize> {
+    fn word(&mut self, spaces: u64) -> Range<usize> {
         let len = self.text.len();
-        self.until(b' ').unwrap_or_else(|| std::mem::replace(&mut self.at, len).min(len)..len)
+        self.until(b' ', spaces).unwrap_or_else(|| std::mem::replace(&mut self.at, len).min(len)..len)
     }
 
     /// A proxy logs a chain of addresses: `a, b`.
     #[inline(always)]
-    fn words(&mut self) -> Range<usize> {
-        let mut words = self.word();
+    fn words(&mut self, spaces: u64) -> Range<usize> {
+        let mut words = self.word(spaces);
         while self.text[words.clone()].last() == Some(&b',') && self.at < self.text.len() {
-            words.end = self.word().end;
+            words.end = self.word(spaces).end;
         }
         words
     }

@@ -70,7 +70,7 @@ enum Run<'a> {
 
 impl<'a> Shuffle<'a> {
     pub fn new(host: &'a Host) -> Shuffle<'a> {
-        let quarter = host.memory.saturating_sub(FIXED).max(host.memory / 4) / 4;
+        let quarter = host.memory().saturating_sub(FIXED).max(host.memory() / 4) / 4;
         Shuffle { host, quarter, resident: AtomicUsize::new(0), scratch: Mutex::default(), disorder: Once::new() }
     }
 

@@ -27,7 +27,7 @@ pub(crate) struct Counts {
 
 impl Counts {
     pub fn new(spec: Spec, schema: SchemaRef, host: &Host) -> Counts {
-        Counts { spec, schema, most_bytes: (host.memory / 8 / host.threads).clamp(64 << 10, 256 << 20) }
+        Counts { spec, schema, most_bytes: (host.memory() / 8 / host.threads).clamp(64 << 10, 256 << 20) }
     }
 }
 
