@@ -64,6 +64,8 @@ class Race:
         runs = {tool: [results[tool].run] for tool in [*ours, *([] if self.is_alone else self.close(peers))]}
         for _ in range(self.runs - 1):
             for tool in runs:
+                # Whatever runs just after another tool finds colder caches and memory, by up to half of a short job.
+                self.once(name, tool)
                 runs[tool].append(self.once(name, tool))
         results |= {tool: replace(results[tool], run=typical(each)) for tool, each in runs.items()}
         ours, peers = ({tool: results[tool] for tool in side} for side in (ours, peers))

@@ -17,8 +17,8 @@ use crate::monitor::Stage;
 use crate::pass::Pass;
 use crate::{Batches, Error, Result, lock};
 
-/// Operators pay for each batch, and reading chunks drives their tables out of the cache. So batches are joined up
-/// to one of these sizes.
+/// Operators pay for each batch, and reading chunks drives their tables out of the cache. So batches are handed on
+/// together once they reach one of these sizes, and joined unless there are only a few.
 const BATCH_ROWS: usize = 16_384;
 const BATCH_BYTES: usize = 1 << 20;
 /// About how much text one task of an ordered scan parses.
@@ -124,7 +124,7 @@ impl Scan {
             }
             Some(match &batches[..] {
                 [] => return None,
-                [first, _, ..] if rows < 2 * BATCH_ROWS => {
+                [first, _, _, _, _, ..] if rows < 2 * BATCH_ROWS => {
                     concat_batches(first.schema_ref(), &batches).map(|all| vec![all]).map_err(Error::from)
                 }
                 _ => Ok(batches),

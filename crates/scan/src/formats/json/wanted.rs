@@ -8,8 +8,9 @@ use foldhash::fast::RandomState;
 #[derive(Default)]
 pub(crate) struct Names {
     list: Vec<Box<[u8]>>,
-    /// Open addressing, at most a quarter full.
-    slots: Vec<Option<(Sign, u32)>>,
+    signs: Vec<Sign>,
+    /// Open addressing, at most an eighth full. A slot holds a place plus one, or 0.
+    slots: Vec<u32>,
     seed: RandomState,
 }
 
@@ -21,14 +22,14 @@ impl Names {
     pub fn add(&mut self, name: &str) -> usize {
         self.find(name.as_bytes(), 0).unwrap_or_else(|| {
             self.list.push(name.as_bytes().into());
+            self.signs.push(self.sign(name.as_bytes()));
             let mut first = self.list.len() - 1;
-            if self.slots.len() < 4 * self.list.len() {
-                (self.slots, first) = (vec![None; (8 * self.list.len()).next_power_of_two()], 0);
+            if self.slots.len() < 8 * self.list.len() {
+                (self.slots, first) = (vec![0; (16 * self.list.len()).next_power_of_two()], 0);
             }
             for place in first..self.list.len() {
-                let sign = self.sign(&self.list[place]);
-                let free = self.probes(sign).find(|&slot| self.slots[slot].is_none()).unwrap_or_default();
-                self.slots[free] = Some((sign, place as u32));
+                let free = self.probes(self.signs[place]).find(|&slot| self.slots[slot] == 0).unwrap_or_default();
+                self.slots[free] = place as u32 + 1;
             }
             self.list.len() - 1
         })
@@ -70,10 +71,13 @@ impl Names {
             Some(name) if is_equal(name, key) => Some(expected),
             _ => {
                 let sign = self.sign(key);
-                let is_it = |&(known, place): &(Sign, u32)| {
-                    known == sign && (key.len() <= 16 || *self.list[place as usize] == *key)
-                };
-                self.probes(sign).map_while(|slot| self.slots[slot]).find(is_it).map(|(_, place)| place as usize)
+                for slot in self.probes(sign) {
+                    let place = self.slots[slot].checked_sub(1)? as usize;
+                    if self.signs[place] == sign && (key.len() <= 16 || *self.list[place] == *key) {
+                        return Some(place);
+                    }
+                }
+                None
             }
         }
     }
