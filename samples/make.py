@@ -11,9 +11,6 @@ import tarfile
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
-
-T = TypeVar("T")
 
 SYLLABLES = [c + v + e for c in "bdfgklmnprstvz" for v in "aeiou" for e in ("", "n", "r", "l")]
 TOPICS = ["demo", "tutorial", "notebooks", "course", "examples", "workshop", "paper", "lab"]
@@ -41,7 +38,7 @@ def word(rng: random.Random) -> str:
     return "".join(rng.choices(SYLLABLES, k=rng.randint(2, 3)))
 
 
-def popular(rng: random.Random, items: Sequence[T]) -> T:
+def popular[T](rng: random.Random, items: Sequence[T]) -> T:
     """The item of rank r, with probability near 1/r."""
     return items[int((len(items) + 1) ** rng.random()) - 1]
 

@@ -4,7 +4,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 venv=${XDG_CACHE_HOME:-$HOME/.cache}/headrig/venv
 if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
-    python3 -c 'import sys; sys.version_info >= (3, 11) or sys.exit("the tests need Python 3.11 or later")'
+    python3 -c 'import sys; sys.version_info >= (3, 15) or sys.exit("the tests need Python 3.15 or later")'
     python3 -m venv --clear "$venv"
 fi
 export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH

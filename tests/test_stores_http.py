@@ -71,6 +71,11 @@ def test_certificate_is_checked(headrig):
         assert_events(headrig, 100, f"{url}/e", env={"SSL_CERT_FILE": "cert.pem"})
 
 
+def test_plain_http_needs_no_certificates(headrig):
+    with serve(lambda request: request.send_file(events())) as url:
+        assert_events(headrig, 100, f"{url}/e", env={"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": "."})
+
+
 def test_proxy_from_the_environment(headrig):
     closed = f"http://127.0.0.1:{free_port()}/e.jsonl"
     with serve(lambda request: request.send_file({closed: events()}[request.path])) as proxy:

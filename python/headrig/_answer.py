@@ -1,22 +1,22 @@
 """A question that has not been run, and the forms that its answer can take."""
 
+# Looking at a signature must not import pandas or Polars, which may be missing.
 from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+lazy import pandas
+lazy import polars
+lazy import pyarrow
 
 from headrig import _native, _notebook
 from headrig._options import Address, arguments
 from headrig._progress import Watcher
 from headrig._question import Question
-
-if TYPE_CHECKING:
-    import pandas
-    import polars
-    import pyarrow
 
 _RECORDS_AT_ONCE = 1024
 
@@ -35,8 +35,6 @@ class Report:
 
 
 def _records(stream: _native.Stream) -> Iterator[dict[str, Any]]:
-    import pyarrow
-
     for batch in pyarrow.RecordBatchReader.from_stream(stream):
         for start in range(0, len(batch), _RECORDS_AT_ONCE):
             yield from batch.slice(start, _RECORDS_AT_ONCE).to_pylist()
@@ -76,8 +74,6 @@ class Answer:
         >>> headrig.read("launches.jsonl").count().to_arrow().to_pydict()
         {'count': [5]}
         """
-        import pyarrow
-
         return pyarrow.table(self._run()[0])
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -88,16 +84,14 @@ class Answer:
         0   GitHub      4
         1   GitLab      1
         """
-        import pandas
-        import pyarrow
-
-        table = self.to_arrow()
+        # If pandas is missing, that shows before the job runs.
+        series, table = pandas.Series, self.to_arrow()
         # By default, integers among missing values become floats, which round ids above 2**53.
         frame: pandas.DataFrame = table.to_pandas(integer_object_nulls=True)
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column.null_count and pyarrow.types.is_integer(column.type):
                 nullable = str(column.type).replace("int", "Int").replace("u", "U")
-                frame[name] = pandas.Series(frame[name], dtype=nullable)
+                frame[name] = series(frame[name], dtype=nullable)
         return frame
 
     def to_polars(self) -> polars.DataFrame:
@@ -106,8 +100,6 @@ class Answer:
         >>> headrig.read("launches.jsonl").count(by="provider").to_polars().rows()
         [('GitHub', 4), ('GitLab', 1)]
         """
-        import polars
-
         return polars.DataFrame(self._run()[0])
 
     def write(self, path: Address, *, to: Literal["csv", "tsv", "jsonl", "table", "parquet"] | None = None) -> Report:
@@ -133,7 +125,6 @@ class Answer:
     def _repr_html_(self) -> str:
         if self._question.has_picture():
             return _notebook.frame(self._as_text("html"))
-        import pyarrow
 
         first_rows = self._question.limited(_notebook.SHOWN_ROWS + 1)
         stream, report = (Answer(first_rows) if first_rows else self)._run()

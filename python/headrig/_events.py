@@ -1,11 +1,11 @@
 """Inputs, and the verbs that ask questions of them."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, Unpack
+from typing import Any, Protocol, Unpack
+
+lazy import pyarrow
 
 from headrig import _native
 from headrig._answer import Answer
@@ -21,7 +21,7 @@ class Table(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Source: TypeAlias = Address | Sequence[Address] | Table
+type Source = Address | Sequence[Address] | Table
 """Whatever `read` takes."""
 
 
@@ -150,8 +150,6 @@ class Events(Answer):
 
 
 def _copy_of_table(table: object, temp_dir: Address | None) -> Files:
-    import pyarrow
-
     # pyarrow accepts the columns of nulls that Polars exports, which Rust's Arrow does not.
     batches = pyarrow.RecordBatchReader.from_stream(table)
     if repeated := [name for name, count in Counter(batches.schema.names).items() if count > 1]:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 from headrig._progress import Watcher
 
@@ -17,9 +17,9 @@ __all__ = [
 ]
 
 # A local path or a file's bytes, and whether that is gzip.
-_Source: TypeAlias = tuple[str | bytes, bool]
+type _Source = tuple[str | bytes, bool]
 # Keys, and the last one's default as JSON.
-_Path: TypeAlias = tuple[Sequence[str], str | None]
+type _Path = tuple[Sequence[str], str | None]
 
 VERSION: str
 

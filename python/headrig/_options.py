@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
-Names: TypeAlias = str | Sequence[str]
-Length: TypeAlias = str | timedelta
-Address: TypeAlias = str | os.PathLike[str]
+type Names = str | Sequence[str]
+type Length = str | timedelta
+type Address = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):

@@ -1,7 +1,5 @@
 """A verb, its inputs and their options, and the one job that they make."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -95,15 +95,15 @@ SELECT tag, count(*) FROM (SELECT unnest(page.tags) AS tag FROM e) GROUP BY tag 
 SELECT url_decode(kind || '%20' || item) AS k, sum(id + 9000000000000000000) AS wide FROM e GROUP BY k ORDER BY k
 SELECT count(*) FROM e WHERE n > (SELECT price FROM i WHERE item = 3)
 SELECT kind, count(*) FROM (VALUES (1), (2)) v(x) JOIN (SELECT DISTINCT kind, n FROM e) ON x = n GROUP BY 1 ORDER BY 1
+SELECT id, lag(n) IGNORE NULLS OVER (PARTITION BY kind ORDER BY id) AS x FROM e ORDER BY id
+SELECT id, sum(n) FILTER (WHERE id > 20) OVER (PARTITION BY kind ORDER BY id) AS x FROM e ORDER BY id
+SELECT lead(id) OVER (PARTITION BY n ORDER BY id) a, lag(id) OVER (PARTITION BY n ORDER BY id DESC) b FROM e ORDER BY id
 """.strip().splitlines()
 
 
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT lag(n) IGNORE NULLS OVER (PARTITION BY kind ORDER BY id) FROM e",
-        "SELECT sum(n) FILTER (WHERE id > 20) OVER (PARTITION BY kind ORDER BY id) FROM e",
-        "SELECT lead(id) OVER (PARTITION BY kind ORDER BY id), lag(n) OVER (PARTITION BY kind ORDER BY id DESC) FROM e",
         "SELECT count(*) FROM generate_series(1, 5)",
         "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT * FROM r",
     ],

@@ -42,18 +42,26 @@ def is_let_in(address: str, tls: ssl.SSLContext | None) -> bool:
                 connection = stack.enter_context(tls.wrap_socket(connection, server_hostname="headrig"))
             connection.sendall(PREFACE)
             return stack.enter_context(connection.makefile("rb")).read(9)[3:4] == SETTINGS
-        except (ssl.SSLError, ConnectionError):
+        except ssl.SSLError, ConnectionError:
             return False
 
 
-def for_openssl(key: object) -> Path:
-    """OpenSSL reads an Ed25519 key only in the first version of PKCS #8, which has the secret alone."""
+def in_version(key: object, version: int) -> Path:
+    """A copy in that version of PKCS #8. OpenSSL reads only the first, which lacks the public key."""
     certificate, secret = Path(key).read_text().split("-----BEGIN PRIVATE KEY-----")
     secret = base64.b64decode(secret.partition("-----")[0])[16:48]
-    older = base64.b64encode(bytes.fromhex("302e020100300506032b657004220420") + secret).decode()
-    copy = Path(f"{key}.pem")
-    copy.write_text(f"{certificate}-----BEGIN PRIVATE KEY-----\n{older}\n-----END PRIVATE KEY-----\n")
+    public = ssl.PEM_cert_to_DER_cert(certificate).partition(bytes.fromhex("2b6570032100"))[2][:32]
+    head, tail = ("302e020100", b"") if version == 1 else ("3051020101", b"\x81\x21\0" + public)
+    text = base64.b64encode(bytes.fromhex(head + "300506032b657004220420") + secret + tail).decode()
+    copy = Path(f"{key}.{version}.pem")
+    copy.write_text(f"{certificate}-----BEGIN PRIVATE KEY-----\n{text}\n-----END PRIVATE KEY-----\n")
     return copy
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_key_is_read_in_either_version(headrig, cluster, version):
+    options = ["--cluster", cluster.scheduler.address, "--key", in_version(cluster.key, version)]
+    assert headrig.rows("count", os.path.abspath(write("e.csv", "k\na\nb\n")), *options) == [{"count": 2}]
 
 
 def client(key: object = None) -> ssl.SSLContext:
@@ -62,7 +70,7 @@ def client(key: object = None) -> ssl.SSLContext:
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     tls.set_alpn_protocols(["h2"])
     if key:
-        tls.load_cert_chain(for_openssl(key))
+        tls.load_cert_chain(in_version(key, 1))
     return tls
 
 

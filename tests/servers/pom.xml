@@ -8,13 +8,13 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-client-minicluster</artifactId>
-      <version>3.4.1</version>
+      <version>3.5.0</version>
     </dependency>
     <!-- The mini cluster links against Mockito without declaring it. -->
     <dependency>
       <groupId>org.mockito</groupId>
       <artifactId>mockito-core</artifactId>
-      <version>4.11.0</version>
+      <version>5.24.0</version>
     </dependency>
   </dependencies>
 </project>

@@ -1,5 +1,3 @@
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
@@ -14,11 +12,10 @@ import org.apache.hadoop.util.ToolRunner;
  * status and, after tabs, the counters that its tasks reported.
  */
 public class Runner extends StreamJob {
-    public static void main(String[] unused) throws Exception {
+    static void main() throws Exception {
         PrintStream answers = System.out;
         System.setOut(System.err);
-        BufferedReader jobs = new BufferedReader(new InputStreamReader(System.in));
-        for (String line; (line = jobs.readLine()) != null; ) {
+        for (String line; (line = IO.readln()) != null; ) {
             String[] arguments = Arrays.stream(line.split(" "))
                     .map(word -> URLDecoder.decode(word, StandardCharsets.UTF_8))
                     .toArray(String[]::new);

@@ -10,16 +10,17 @@
       <artifactId>hadoop-streaming</artifactId>
       <version>3.4.2</version>
     </dependency>
+    <!-- Java 25 needs a newer client. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-client</artifactId>
-      <version>3.4.2</version>
+      <version>3.5.0</version>
     </dependency>
     <!-- Lz4Codec links against it, and leaves it to the user to bring. -->
     <dependency>
-      <groupId>org.lz4</groupId>
+      <groupId>at.yawk.lz4</groupId>
       <artifactId>lz4-java</artifactId>
-      <version>1.7.1</version>
+      <version>1.14.1</version>
     </dependency>
   </dependencies>
 </project>

@@ -9,8 +9,7 @@ use crate::Error;
 
 /// DataFusion's fair pool, except that it refuses nothing that is needed to make progress.
 ///
-/// - `RepartitionExec` is not counted. In DataFusion 55 a refusal makes it spill, and its spill reader can then wait
-///   for ever (apache/datafusion#24883). Its queues stay short as long as every output partition is being read.
+/// - `RepartitionExec` is not counted. Its queues stay short as long as every output partition is being read.
 /// - Merges are not counted either. They hold a batch or two of each of a bounded number of inputs.
 /// - A nested-loop join is refused in our own words. In DataFusion's, it would execute its left side a second time,
 ///   which not every operator can do.

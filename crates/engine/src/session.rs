@@ -71,7 +71,7 @@ pub(crate) fn build(
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.map_string_types_to_utf8view = false;
-    options.execution.time_zone = Some(zone.name().to_owned());
+    options.execution.time_zone = Some(zone.name().parse()?);
     if tactics == Tactics::Frugal {
         options.set("datafusion.execution.batch_size", "256")?;
     }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use arrow_array::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use headrig::Spooled;
 use headrig::arrow::array::{RecordBatch, RecordBatchIterator};
 use headrig::arrow::datatypes::SchemaRef;
@@ -56,11 +56,11 @@ impl Stream {
 }
 
 /// Reads any object that has `__arrow_c_stream__`.
-pub(crate) fn import(table: &Bound<'_, PyAny>) -> PyResult<ArrowArrayStreamReader> {
+pub(crate) fn import(table: &Bound<'_, PyAny>) -> PyResult<RecordBatchStreamReader> {
     let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(CAPSULE))?;
     // SAFETY: a capsule of this name holds an `ArrowArrayStream`, and lives until this function returns. `from_raw`
     // moves the stream out and marks the original as released, which the capsule's destructor must respect.
-    unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) }
+    unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr().cast()) }
         .map_err(|error| PyTypeError::new_err(format!("this is not a table that can be read: {error}")))
 }

@@ -247,9 +247,8 @@ impl Rule {
             Kind::List(item) => DataType::List(Arc::new(item.field("element", zone))),
         };
         let json = [(EXTENSION_TYPE_NAME_KEY, Json::NAME), (EXTENSION_TYPE_METADATA_KEY, "")];
-        let metadata =
-            json.into_iter().filter(|_| self.kind == Kind::Json).map(|(key, value)| (key.into(), value.into()));
-        Field::new(name, data_type, true).with_metadata(metadata.collect())
+        let field = Field::new(name, data_type, true);
+        if self.kind == Kind::Json { field.with_metadata(json) } else { field }
     }
 }
 

@@ -242,11 +242,11 @@ fn field_ends_with<B: Block>(text: &[u8], delimiter: u8, tape: &mut Vec<u32>) ->
         tape,
         #[inline(always)]
         |block| {
-            let (quotes, feeds) = (block.any_of([b'"']), block.any_of([b'\n']));
+            let (quotes, feeds) = (block.any_of(*b"\""), block.any_of(*b"\n"));
             let (inside, ends) = (B::running_parity(quotes) ^ quoted, block.any_of([delimiter]) | feeds);
             quoted = ((inside as i64) >> 63) as u64;
             let after_closing = after(quotes & !inside, &mut last_closing);
-            let returns = after_closing & block.any_of([b'\r']);
+            let returns = after_closing & block.any_of(*b"\r");
             strays |= quotes & inside & !(after(ends, &mut last_ends) | after_closing);
             strays |= after_closing & !(ends | quotes | returns) | after(returns, &mut last_returns) & !feeds;
             ends & !inside
@@ -279,10 +279,10 @@ struct Lexed {
 impl Lexer {
     #[inline(always)]
     fn lex<B: Block, const ESCAPES: bool>(&mut self, block: B) -> Lexed {
-        let backslashes = if ESCAPES { block.any_of([b'\\']) } else { 0 };
-        let quotes = block.any_of([b'"']) & !self.escaped(backslashes);
+        let backslashes = if ESCAPES { block.any_of(*b"\\") } else { 0 };
+        let quotes = block.any_of(*b"\"") & !self.escaped(backslashes);
 
-        let (mut in_string, line_ends) = (B::running_parity(quotes) ^ self.string, block.any_of([b'\n']));
+        let (mut in_string, line_ends) = (B::running_parity(quotes) ^ self.string, block.any_of(*b"\n"));
         while line_ends & in_string != 0 {
             std::hint::cold_path();
             in_string ^= u64::MAX << (line_ends & in_string).trailing_zeros();
@@ -294,7 +294,7 @@ impl Lexer {
             backslashes,
             quotes,
             outside,
-            colons: block.any_of([b':']) & outside,
+            colons: block.any_of(*b":") & outside,
             frame: brackets & outside | line_ends,
         }
     }
@@ -326,8 +326,8 @@ fn json_escapes_with<B: Block>(text: &[u8], tape: &mut Vec<u32>) {
         tape,
         #[inline(always)]
         |block| {
-            let backslashes = block.any_of([b'\\']);
-            (backslashes | block.any_of([b'"'])) & !lexer.escaped(backslashes) | block.with_bits(0x1f).any_of([0x1f])
+            let backslashes = block.any_of(*b"\\");
+            (backslashes | block.any_of(*b"\"")) & !lexer.escaped(backslashes) | block.with_bits(0x1f).any_of([0x1f])
         },
     );
     tape.truncate(tape.len() - (64 - text.len() % 64));
@@ -350,7 +350,7 @@ fn all_marks<B: Block, const ESCAPES: bool>(text: &[u8], tape: &mut Vec<u32>) ->
         #[inline(always)]
         |block| {
             let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex::<B, ESCAPES>(block);
-            let marks = frame | colons | block.any_of([b',']) & outside;
+            let marks = frame | colons | block.any_of(*b",") & outside;
             escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
             marks
         },

@@ -98,15 +98,17 @@ fn walk(base: &str, pattern: &Pattern) -> Result<Vec<Object>, Error> {
     let entries = WalkDir::new(&root).follow_links(true).into_iter();
     for entry in entries.filter_entry(|entry| !entry.file_type().is_dir() || pattern.may_enter(&relative(entry.path())))
     {
-        let listed = entry.and_then(|entry| {
-            let file = relative(entry.path());
-            if entry.file_type().is_file() && pattern.matches(&file) {
-                let metadata = entry.metadata()?;
-                found.push(object(shown(&file), entry.into_path(), &metadata));
+        let error = match entry {
+            Ok(entry) => {
+                let file = relative(entry.path());
+                if entry.file_type().is_file() && pattern.matches(&file) {
+                    let metadata = fs::metadata(entry.path()).map_err(|error| Error::from(error).at(shown(&file)))?;
+                    found.push(object(shown(&file), entry.into_path(), &metadata));
+                }
+                continue;
             }
-            Ok(())
-        });
-        let Err(error) = listed else { continue };
+            Err(error) => error,
+        };
         let path = error.path().unwrap_or(&root).to_owned();
         let place = relative(&path);
         let is_wanted = if path.is_dir() { pattern.may_enter(&place) } else { pattern.matches(&place) };

@@ -4,8 +4,6 @@ Such a bag is also an ordinary one, with a graph that gives its elements. A meth
 on that graph. A method that it does builds on the text instead.
 """
 
-from __future__ import annotations
-
 import codecs
 import inspect
 import json
@@ -164,7 +162,7 @@ def _elements(text: Bag, plucks: Plucks | None) -> FastBag:
 def _is_utf8(encoding: Any) -> bool:
     try:
         return codecs.lookup(encoding).name == "utf-8"
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return False
 
 

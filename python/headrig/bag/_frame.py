@@ -79,7 +79,7 @@ def _kind(dtype: Any) -> str:
     return {"int64": "int", "float64": "float", "bool": "bool"}.get(str(dtype), "objects")
 
 
-def _objects(values: Iterable[Any], dtype: Any) -> "pd.Series[Any]":
+def _objects(values: Iterable[Any], dtype: Any) -> pd.Series[Any]:
     """Pandas infers a type here just as it does for a column of dicts."""
     return pd.DataFrame(list(zip(values)))[0].astype(dtype)
 

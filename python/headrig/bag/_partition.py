@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import tlz
 from dask.bag.core import chunk_distinct, merge_frequencies
@@ -15,7 +15,6 @@ from fsspec.implementations.local import LocalFileSystem
 
 from headrig import _native
 
-T = TypeVar("T")
 Sources = list[tuple[str | bytes, bool]]
 
 
@@ -76,7 +75,7 @@ class Plucks:
         return values
 
 
-def natively(work: Callable[..., T | None], text: Text, *arguments: object) -> T | None:
+def natively[T](work: Callable[..., T | None], text: Text, *arguments: object) -> T | None:
     """None means that Dask's way must be taken. That reads the text again, and so raises what fetching it did."""
     try:
         sources = text.sources()

@@ -31,13 +31,8 @@ impl Binder<'_> {
             {
                 [&mut integer, &mut double].into_iter().for_each(|side| self.bind_name(side, Need::Value));
                 let data_type = ast::DataType::Decimal(ast::ExactNumberInfo::PrecisionAndScale(38, 0));
-                let whole = Expr::Cast {
-                    kind: ast::CastKind::TryCast,
-                    expr: double.clone().into(),
-                    data_type,
-                    array: false,
-                    format: None,
-                };
+                let whole =
+                    Expr::Cast { kind: ast::CastKind::TryCast, expr: double.clone().into(), data_type, format: None };
                 let [left, right] = [double, whole]
                     .map(|side| Expr::BinaryOp { left: integer.clone().into(), op: Op::Eq, right: side.into() }.into());
                 *expr = Expr::BinaryOp { left, op: Op::And, right };

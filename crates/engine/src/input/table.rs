@@ -78,14 +78,14 @@ impl TableProvider for Table {
     async fn scan(
         &self,
         session: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
         let (table, pass) = (&self.0, Pass::of(session.config())?);
         let mut filters = filters.to_vec();
         filters.sort_by_key(|filter| !is_plain_comparison(filter));
-        let projection = projection.cloned().unwrap_or_else(|| (0..table.columns.len()).collect());
+        let projection = projection.map_or_else(|| (0..table.columns.len()).collect(), <[usize]>::to_vec);
         if let Some(remote) = &pass.remote {
             return Ok(remote.scan(&pass.host, table, projection, &filters, limit)?);
         }

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use datafusion::physical_plan::aggregates::order::GroupClustering;
 use headrig_encode::Texts;
 
 use crate::{Error, ErrorKind, Result};
@@ -24,7 +24,7 @@ impl Dictionary {
             (1, DataType::Utf8) => Dictionary::Texts(Texts::new(expected)),
             _ => {
                 let schema = schema.project(&(0..keys).collect::<Vec<_>>())?;
-                Dictionary::Other(new_group_values(schema.into(), &GroupOrdering::None)?)
+                Dictionary::Other(new_group_values(schema.into(), &GroupClustering::None)?)
             }
         })
     }

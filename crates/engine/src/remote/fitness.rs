@@ -7,7 +7,6 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 
 use crate::input::Table;
-use crate::rewrite::window_functions;
 use crate::{Error, Plan, Result};
 
 fn refusal(what: &str) -> Error {
@@ -66,19 +65,4 @@ pub(super) fn needs_one_task(plan: &Plan) -> Result<bool> {
         Ok(node.downcast_ref::<HashJoinExec>().is_some_and(|join| join.null_aware)
             || matches!(nested, Some(Left | Full | LeftSemi | LeftAnti | LeftMark)))
     })?)
-}
-
-/// DataFusion 55's protobuf silently drops these settings of a window function, and only `Debug` shows them.
-pub(super) fn check_windows(plan: &Plan) -> Result<()> {
-    const DROPPED: [(&str, &str); 3] = [
-        ("filter: Some", "a window function with FILTER"),
-        ("ignore_nulls: true", "a window function with IGNORE NULLS"),
-        ("is_reversed: true", "a window in the opposite order to another, or to its input,"),
-    ];
-    plan.apply(|node| {
-        let functions = format!("{:?}", window_functions(node));
-        let dropped = DROPPED.iter().find(|(setting, _)| functions.contains(setting));
-        dropped.map_or(Ok(TreeNodeRecursion::Continue), |(_, what)| Err(refusal(what).into()))
-    })?;
-    Ok(())
 }

@@ -174,8 +174,7 @@ impl Remote {
         *lock(&self.sharing) = Sharing { splitting, is_single };
         state.config_mut().options_mut().execution.target_partitions = partitions;
         Pass::of(state.config())?.host.monitor.advance(|progress| progress.forget_totals());
-        let plan = state.query_planner().create_physical_plan(plan, &*state).await?;
-        fitness::check_windows(&plan).map(|()| plan)
+        Ok(state.query_planner().create_physical_plan(plan, &*state).await?)
     }
 
     pub fn scan(

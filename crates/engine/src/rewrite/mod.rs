@@ -10,7 +10,6 @@ use datafusion::common::Result as PlanResult;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-pub(crate) use windows::window_functions;
 
 use crate::Plan;
 use crate::host::Host;

@@ -15,7 +15,7 @@ use crate::host::Host;
 use crate::keyed::{Analysis, Everything, Gather, Groups, KeyedExec, KeysFirst};
 
 /// Empty if the node is no window.
-pub(crate) fn window_functions(node: &Plan) -> &[Arc<dyn WindowExpr>] {
+fn window_functions(node: &Plan) -> &[Arc<dyn WindowExpr>] {
     let bounded = node.downcast_ref::<BoundedWindowAggExec>().map(BoundedWindowAggExec::window_expr);
     bounded.or(node.downcast_ref::<WindowAggExec>().map(WindowAggExec::window_expr)).unwrap_or_default()
 }

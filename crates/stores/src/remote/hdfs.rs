@@ -145,7 +145,7 @@ impl Cluster {
         // The client replaces a data node that fails, so what is left to us is to notice silence.
         for start in (0..size).step_by(PIECE as usize) {
             let piece = read_piece(file, start..size.min(start + PIECE))?;
-            within(self.patience.limit(), writer.write(piece).map_err(failure)).await?;
+            within(self.patience.limit(), writer.write_bytes(piece).map_err(failure)).await?;
         }
         within(self.patience.limit(), writer.close().map_err(failure)).await
     }

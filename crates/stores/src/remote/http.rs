@@ -45,13 +45,18 @@ struct Version {
 impl Web {
     pub(super) fn client(&self) -> Result<Client, Error> {
         self.client.get_or_make(&(), || {
-            Client::builder()
-                .user_agent(concat!("headrig/", env!("CARGO_PKG_VERSION")))
-                // It would carry a signed query to the target of a redirect.
-                .referer(false)
-                // Under HTTP/2, downloads that wait for a reader would use up the window of the one being read.
-                .http1_only()
+            let builder = || {
+                Client::builder()
+                    .user_agent(concat!("headrig/", env!("CARGO_PKG_VERSION")))
+                    // It would carry a signed query to the target of a redirect.
+                    .referer(false)
+                    // Under HTTP/2, downloads that wait for a reader would use up the window of the one being read.
+                    .http1_only()
+            };
+            builder()
                 .build()
+                // A system that trusts no certificates can still use plain HTTP.
+                .or_else(|_| builder().tls_certs_only([]).build())
                 .map_err(|error| Error::new(format!("cannot set up HTTP: {}", root_cause(&error))))
         })
     }

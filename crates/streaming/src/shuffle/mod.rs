@@ -85,7 +85,7 @@ impl<'a> Shuffle<'a> {
 
     fn keep(&self, bytes: Vec<u8>, bounds: Vec<usize>) -> Result<Spill<'_>> {
         let with_these = |held: usize| Some(held + bytes.capacity()).filter(|&held| held <= self.quarter);
-        if self.resident.fetch_update(Relaxed, Relaxed, with_these).is_ok() {
+        if self.resident.try_update(Relaxed, Relaxed, with_these).is_ok() {
             return Ok(Spill { place: Place::Memory(Resident(bytes, &self.resident)), bounds });
         }
         let scratch = match &mut *lock(&self.scratch) {

@@ -43,7 +43,7 @@ fn counts(counts: &Counts, printer: &mut Printer) -> io::Result<()> {
     let leading = &counts.measures[counts.leading()];
     let name = if counts.measures.len() > 1 { &leading.name } else { "" };
     let bars = Chart { name, ..Chart::bars(&leading.numbers.values) };
-    printer.table(&columns, Some(bars).filter(|_| !counts.keys.fields.is_empty()))?;
+    printer.table(&columns, (!counts.keys.fields.is_empty()).then_some(bars))?;
     rest(kept, counts.seen, "row", printer)
 }
 

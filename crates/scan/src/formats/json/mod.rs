@@ -35,7 +35,7 @@ pub(crate) fn splitter(paths: &[Vec<String>], others: &Others, depth: Depth) -> 
 /// Checks a JSON value that is the text of a cell in another format, and returns it without blanks.
 pub(crate) fn compact(value: &[u8]) -> Result<Vec<u8>, &'static str> {
     let one_line = value.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte });
-    let text: Vec<u8> = [b':'].into_iter().chain(one_line).chain([b'\n']).collect();
+    let text: Vec<u8> = std::iter::once(b':').chain(one_line).chain(*b"\n").collect();
     let (mut tape, mut out) = (Vec::new(), Vec::new());
     crate::simd::json(&text, &mut tape);
     let walk = Walk { text: &text, tape: &tape };
