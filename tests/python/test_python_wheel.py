@@ -21,7 +21,7 @@ for row in headrig.read(sys.argv[1], index="name").persist().count(by="spec", to
 def test_the_wheel_runs_the_main_job_as_a_module_and_as_a_command(tmp_path):
     build = [sys.executable, "-m", "maturin", "build", "--release", "--interpreter", sys.executable, "--out", tmp_path]
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
-    [wheel] = tmp_path.glob("headrig-*-cp311-abi3-*.whl")
+    [wheel] = tmp_path.glob("headrig-*-cp315-abi3-*.whl")
     assert {"headrig/py.typed", "headrig/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
 
     def run(*arguments, check=True):

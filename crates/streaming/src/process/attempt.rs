@@ -149,7 +149,7 @@ impl<'a> Attempt<'a> {
         };
         let status = child.reap().map_err(|error| Error::io("waiting for the command", error))?;
         pipes.stderr.drain(pipes.capacity, &mut hear)?;
-        Ok(Some(status).filter(|_| is_in_time))
+        Ok(is_in_time.then_some(status))
     }
 
     /// Takes one line of stderr.
