@@ -70,7 +70,7 @@ def test_output_is_whole_or_absent(headrig, hdfs):
     for target in ("out.jsonl", "parts/"):
         command = ["convert", "-", "-o", f"{logs.url}/{target}"]
         headrig.refused(command, stdin=events(0, MANY) + b"broken\n", env=OWNER)
-        headrig.refused(command, "Permission denied", stdin=events(), env={"HADOOP_USER_NAME": "guest"})
+        headrig.refused(command, "Permission denied", "kinit", stdin=events(), env={"HADOOP_USER_NAME": "guest"})
     assert logs.contents() == {"out.jsonl": b"earlier"}
     assert headrig.run("convert", "-", "-o", f"{logs.url}/out.jsonl", stdin=events(0, MANY), env=OWNER).returncode == 0
     assert {name: ids(content) for name, content in logs.contents().items()} == {"out.jsonl": list(range(MANY))}

@@ -32,6 +32,9 @@ impl Ticket {
 pub(crate) fn config() -> SessionConfig {
     SessionConfig::new()
         .with_option_extension(BallistaConfig::default())
+        // The adaptive planner cannot make a finished stage's rows again when a worker is lost.
+        .set_bool(config::BALLISTA_ADAPTIVE_PLANNER_ENABLED, false)
+        .set_bool(config::BALLISTA_SHUFFLE_COLLECT_DISTINCT_COUNTS, false)
         // A task is then the same work on every attempt, and its counts can be entered once.
         .set_usize(config::BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1)
         .set_usize(config::BALLISTA_CLIENT_GRPC_MAX_MESSAGE_SIZE, LARGEST_MESSAGE)

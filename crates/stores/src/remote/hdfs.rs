@@ -41,14 +41,14 @@ fn stored(status: &FileStatus) -> StoredFile {
 fn failure(error: HdfsError) -> Error {
     match error {
         HdfsError::FileNotFound(_) => Error::new("no such file or folder").kind(Kind::Missing),
+        HdfsError::PermissionDenied(trace) => Error::new(trace.lines().next().unwrap_or("permission denied"))
+            .kind(Kind::Denied)
+            .hint("run kinit, or without Kerberos set HADOOP_USER_NAME"),
         HdfsError::IOError(_) | HdfsError::DataTransferError(_) => Error::transient(error),
         HdfsError::RPCError(class, trace) | HdfsError::FatalRPCError(class, trace) => {
             let error = Error::new(trace.lines().next().unwrap_or(&class));
             match class.rsplit('.').next() {
                 Some("FileNotFoundException") => error.kind(Kind::Missing),
-                Some("AccessControlException") => {
-                    error.kind(Kind::Denied).hint("run kinit, or without Kerberos set HADOOP_USER_NAME")
-                }
                 Some("StandbyException" | "RetriableException") => error.kind(Kind::Transient(None)),
                 _ => error,
             }
@@ -61,6 +61,8 @@ impl Cluster {
     pub(super) fn new(authority: &str, patience: Patience) -> Result<Cluster, Error> {
         let build = |authority: &str| {
             let builder = ClientBuilder::new().with_io_runtime(tokio::runtime::Handle::current());
+            // The client tries each name node in turn. Waiting is left to our own retries, which know when to give up.
+            let builder = builder.with_config([("dfs.client.failover.sleep.max.millis", "1")]);
             builder.with_url(format!("hdfs://{authority}/")).build()
         };
         // Without a port it is a name service if the configuration knows one, and else a host.
