@@ -10,15 +10,17 @@ use ballista_core::error::Result;
 use ballista_core::extension::BallistaConfigGrpcEndpoint;
 use ballista_core::utils::GrpcClientConfig;
 use headrig::lock;
-use tokio::sync::OnceCell;
 
 use crate::net;
 
-/// One connection to each. Without a pool, Ballista shakes hands anew for every file.
+/// Those that are idle. Without a pool, Ballista shakes hands anew for every file.
+///
+/// A fetch has its connection to itself. On a shared one, fetches that wait to be read would use up the window of the
+/// one that is being read, and the task would hang.
 #[derive(Default)]
-pub(super) struct Peers(Mutex<HashMap<(String, u16), Peer>>);
+pub(super) struct Peers(Mutex<HashMap<(String, u16), Idle>>);
 
-type Peer = Arc<OnceCell<BallistaClient>>;
+type Idle = Arc<Mutex<Vec<BallistaClient>>>;
 
 #[async_trait]
 impl BallistaClientPool for Peers {
@@ -29,9 +31,13 @@ impl BallistaClientPool for Peers {
         _: &GrpcClientConfig,
         endpoint: Option<Arc<BallistaConfigGrpcEndpoint>>,
     ) -> Result<PooledClient> {
-        let peer = lock(&self.0).entry((host.to_owned(), port)).or_default().clone();
-        let client = peer.get_or_try_init(|| net::connect_to_worker(host, port, endpoint)).await?;
-        Ok(PooledClient::new(client.clone(), Box::new(drop)))
+        let idle = lock(&self.0).entry((host.to_owned(), port)).or_default().clone();
+        let reused = lock(&idle).pop();
+        let client = match reused {
+            Some(client) => client,
+            None => net::connect_to_worker(host, port, endpoint).await?,
+        };
+        Ok(PooledClient::new(client, Box::new(move |client| lock(&idle).push(client))))
     }
 
     async fn evict_idle(&self) {}
