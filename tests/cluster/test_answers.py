@@ -116,11 +116,11 @@ def test_a_query_that_would_not_survive_the_journey_is_refused(headrig, cluster,
 def test_large_fetches_do_not_wait_for_one_another(headrig, cluster):
     """Several of them are under way at once, and each is larger than what a connection lets be on its way."""
     rng = random.Random(1)
-    for name in range(16):
-        write(f"{name}.csv", "k\n" + "".join(f"k{rng.randbytes(500).hex()}\n" for _ in range(15_000)))
-    query = "SELECT count(*) AS n FROM (SELECT DISTINCT k FROM t)"
-    for _ in range(3):
-        assert headrig.rows("sql", query, os.path.abspath("*.csv"), *cluster.options, timeout=60) == [{"n": 240_000}]
+    for name in range(20):
+        write(f"{name}.csv", "k\nagain\n" + "".join(f"k{rng.randbytes(100).hex()}\n" for _ in range(40_000)))
+    question = ["count", os.path.abspath("*.csv"), "--by", "k", "--top", "1", *cluster.options]
+    for _ in range(5):
+        assert headrig.rows(*question, timeout=30) == [{"k": "again", "count": 20}]
 
 
 def test_a_subquery_for_one_value_that_gives_several(headrig, cluster, logs, items):
