@@ -39,16 +39,17 @@ fn stored(status: &FileStatus) -> StoredFile {
 }
 
 fn failure(error: HdfsError) -> Error {
+    let denied = |error: Error| error.kind(Kind::Denied).hint("run kinit, or without Kerberos set HADOOP_USER_NAME");
     match error {
         HdfsError::FileNotFound(_) => Error::new("no such file or folder").kind(Kind::Missing),
-        HdfsError::PermissionDenied(trace) => Error::new(trace.lines().next().unwrap_or("permission denied"))
-            .kind(Kind::Denied)
-            .hint("run kinit, or without Kerberos set HADOOP_USER_NAME"),
+        HdfsError::PermissionDenied(trace) => denied(Error::new(trace.lines().next().unwrap_or("permission denied"))),
         HdfsError::IOError(_) | HdfsError::DataTransferError(_) => Error::transient(error),
         HdfsError::RPCError(class, trace) | HdfsError::FatalRPCError(class, trace) => {
             let error = Error::new(trace.lines().next().unwrap_or(&class));
             match class.rsplit('.').next() {
                 Some("FileNotFoundException") => error.kind(Kind::Missing),
+                // A refused login comes in this form, and a refused request as `PermissionDenied`.
+                Some("AccessControlException") => denied(error),
                 Some("StandbyException" | "RetriableException") => error.kind(Kind::Transient(None)),
                 _ => error,
             }
