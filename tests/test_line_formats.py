@@ -62,3 +62,13 @@ def test_other_text_is_a_row_a_line(headrig):
 
 def test_any_file_can_be_read_as_text(headrig):
     assert headrig.counts(write("e.jsonl", '{"a":1}\n{"a":1}\n'), "line", "--format", "text") == {'{"a":1}': 2}
+
+
+def test_columns_of_text_can_be_summed_and_timed(headrig):
+    assert headrig.rows("count", write("sizes", "1.5\n2\n"), "--format", "text", "--sum", "line") == [
+        {"count": 2, "line": 3.5}
+    ]
+    days = ["trend", "--format", "text", "--time", "line", "--every", "1d"]
+    rows = headrig.rows(*days, write("days", "01.02.2024 10:00\n25.02.2024 10:00\n"))
+    assert [row["period"][:10] for row in rows] == ["2024-02-01", "2024-02-25"]
+    headrig.refused([*days, write("day", "01.02.2024 10:00\n")], "--date-order")

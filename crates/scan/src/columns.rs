@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType, UInt8Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, StringArray, StructArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
@@ -17,7 +18,7 @@ use crate::rows::{Cell, Reason};
 use crate::rule::{Kind, Need, Rule, Type};
 use crate::value::time::{self, DAY};
 use crate::value::{self, DecimalMark, Traits, number};
-use crate::{Error, Zone, excerpt};
+use crate::{Error, Zone, excerpt, prefetch, vectorised};
 
 /// Why a cell gave no value.
 enum Problem {
@@ -48,31 +49,35 @@ impl<'a> Columns<'a> {
         data_type: &DataType,
         cells: impl ExactSizeIterator<Item = Cell> + Clone,
     ) -> Result<ArrayRef, Error> {
-        let (zone, order) = (self.zone, rule.order());
+        let (source, zone, order) = (self.walk.text, self.zone, rule.order());
+        let literal = Traits::LITERAL.when(self.syntax == Syntax::Json);
+        // Few rows in a chunk are wide ones, whose values in one column lie far apart.
+        if cells.len() <= 256 {
+            cells.clone().for_each(|cell| prefetch(source, cell.start as usize));
+        }
         match (&rule.kind, data_type) {
             (Kind::Struct(rules), DataType::Struct(fields)) => self.structs(rule, rules, fields, cells.collect()),
             (Kind::List(item), DataType::List(field)) => self.lists(rule, item, field, cells.collect()),
             (Kind::Text, _) if let Some(array) = self.plain_texts(rule, cells.clone()) => Ok(array),
             (Kind::Text | Kind::Json | Kind::Struct(_) | Kind::List(_), _) => self.texts(rule, cells),
             (Kind::Bool, _) => {
-                let convert = |text: &[u8], traits: Traits| traits.any(Traits::BOOL).then(|| text[0] | 0x20 == b't');
-                let mut scratch = Vec::new();
-                let values = cells.map(|cell| {
-                    let value = self.convert(rule, cell, &mut scratch, convert);
-                    self.settle(cell, value)
-                });
-                Ok(Arc::new(values.collect::<Result<BooleanArray, Error>>()?))
+                let is_true = |text: &[u8]| u8::from(text[0] | 0x20 == b't');
+                let convert = |text: &[u8], traits: Traits| traits.any(Traits::BOOL).then(|| is_true(text));
+                let is_admitted = rule.admits(Traits::BOOL | literal);
+                let quick = |text: &[u8]| (is_admitted && matches!(text, b"true" | b"false")).then(|| is_true(text));
+                let bytes =
+                    self.primitives::<UInt8Type>(rule, &DataType::UInt8, cells, Quoting::Bare, quick, convert)?;
+                Ok(Arc::new(BooleanArray::from_unary(bytes.as_primitive::<UInt8Type>(), |byte| byte == 1)))
             }
             (Kind::Int, _) => {
                 let convert = |text: &[u8], traits| integer(text, traits)?.try_into().ok();
-                #[expect(clippy::redundant_closure, reason = "a function that is passed by name is not inlined")]
                 self.primitives::<Int64Type>(
                     rule,
                     data_type,
                     cells,
                     Quoting::Bare,
                     #[inline(always)]
-                    |text| number::plain_int(text),
+                    move |text| number::plain_int(through(source, text), text.len()),
                     convert,
                 )
             }
@@ -81,39 +86,42 @@ impl<'a> Columns<'a> {
             }
             (Kind::Float, _) => {
                 let convert = |text: &[u8], traits: Traits| number::float(text).filter(|_| traits.any(Traits::NUMBER));
-                let takes_ints =
-                    rule.admits(Traits::INT | Traits::places(0) | Traits::LITERAL.when(self.syntax == Syntax::Json));
-                let quick =
-                    |text: &[u8]| Some(number::plain_int(text).filter(|_| takes_ints && text.len() <= 15)? as f64);
-                self.primitives::<Float64Type>(rule, data_type, cells, Quoting::Bare, quick, convert)
+                let mark = if let Syntax::Bare(mark) = self.syntax { mark } else { DecimalMark::Point };
+                self.primitives::<Float64Type>(
+                    rule,
+                    data_type,
+                    cells,
+                    Quoting::Bare,
+                    #[inline(always)]
+                    move |text| {
+                        let (value, traits) = number::plain_decimal(through(source, text), text.len(), mark)?;
+                        rule.admits(traits | literal).then_some(value)
+                    },
+                    convert,
+                )
             }
             (Kind::Date, _) => {
                 let convert = |text: &[u8], _| Some((time::parse(text, order)?.local / DAY) as i32);
-                self.primitives::<Date32Type>(rule, data_type, cells, Quoting::Quoted, |_| None, convert)
+                let is_admitted = rule.admits(Traits::DATE | Traits::STRING.when(self.syntax == Syntax::Json));
+                let quick =
+                    |text: &[u8]| Some((time::iso_date(text.as_array().filter(|_| is_admitted)?)? / DAY) as i32);
+                self.primitives::<Date32Type>(rule, data_type, cells, Quoting::Quoted, quick, convert)
             }
             (Kind::Time, _) => {
-                let quick =
+                let other =
                     |text: &[u8]| Some(time::parse(text, order).filter(|t| t.traits == Traits::TIME)?.instant(zone));
+                let mut usual = time::UtcTimes::new(zone);
                 let convert = |text: &[u8], _| time::parse_time(text, zone, order);
-                self.primitives::<TimestampMicrosecondType>(rule, data_type, cells, Quoting::Quoted, quick, convert)
+                self.primitives::<TimestampMicrosecondType>(
+                    rule,
+                    data_type,
+                    cells,
+                    Quoting::Quoted,
+                    #[inline(always)]
+                    move |text| usual.read(text).or_else(|| other(text)),
+                    convert,
+                )
             }
-        }
-    }
-
-    /// A cell's text if JSON writes it as `quoting` says. Escapes stay in it.
-    #[inline(always)]
-    fn usual_text(&self, cell: Cell, quoting: Quoting) -> Option<&'a [u8]> {
-        let text = &self.walk.text[cell.range()];
-        match (self.syntax, quoting) {
-            (Syntax::Bare(_), _) => Some(text),
-            (Syntax::Json, Quoting::Bare) => Some(text.strip_prefix(b" ").unwrap_or(text)),
-            (Syntax::Json, Quoting::Quoted) if let [b'"', inner @ .., b'"'] | [b' ', b'"', inner @ .., b'"'] = text => {
-                Some(inner)
-            }
-            (Syntax::Json, Quoting::Quoted) => match text.trim_ascii() {
-                [b'"', inner @ .., b'"'] => Some(inner),
-                _ => None,
-            },
         }
     }
 
@@ -218,21 +226,33 @@ impl<'a> Columns<'a> {
         data_type: &DataType,
         cells: impl ExactSizeIterator<Item = Cell>,
         quoting: Quoting,
-        quick: impl Fn(&[u8]) -> Option<T::Native>,
+        mut quick: impl FnMut(&[u8]) -> Option<T::Native>,
         convert: impl Fn(&[u8], Traits) -> Option<T::Native>,
     ) -> Result<ArrayRef, Error> {
         let (mut values, mut nulls) = (vec![T::Native::default(); cells.len()], Nulls::new(cells.len()));
+        let (source, syntax, slots) = (self.walk.text, self.syntax, &mut values[..]);
+        let unusual = vectorised(
+            #[inline(always)]
+            move || {
+                let mut unusual = Vec::new();
+                for (index, (value, cell)) in slots.iter_mut().zip(cells).enumerate() {
+                    if let Some(text) = usual_text(&source[cell.range()], syntax, quoting)
+                        && let Some(quick) = quick(text)
+                    {
+                        *value = quick;
+                    } else {
+                        std::hint::cold_path();
+                        unusual.push((index, cell));
+                    }
+                }
+                unusual
+            },
+        );
         let mut scratch = Vec::new();
-        for (index, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
-            if let Some(text) = self.usual_text(cell, quoting)
-                && let Some(quick) = quick(text)
-            {
-                *value = quick;
-                continue;
-            }
+        for (index, cell) in unusual {
             let converted = self.convert(rule, cell, &mut scratch, &convert);
             match self.settle(cell, converted)? {
-                Some(converted) => *value = converted,
+                Some(converted) => values[index] = converted,
                 None => nulls.set(index),
             }
         }
@@ -243,10 +263,16 @@ impl<'a> Columns<'a> {
     #[inline(never)]
     fn plain_texts(&self, rule: &Rule, cells: impl ExactSizeIterator<Item = Cell> + Clone) -> Option<ArrayRef> {
         rule.takes_any_text().then_some(())?;
-        match cells.clone().map(|cell| cell.range().len()).sum::<usize>() {
-            size if size < 20 * cells.len() => self.copy_texts::<32>(cells, size),
-            size => self.copy_texts::<64>(cells, size),
-        }
+        let size = cells.clone().map(|cell| cell.end.wrapping_sub(cell.start) as usize).sum::<usize>();
+        vectorised(
+            #[inline(always)]
+            || match (size < 20 * cells.len(), self.syntax) {
+                (true, Syntax::Json) => self.copy_texts::<32>(cells, size, Syntax::Json),
+                (false, Syntax::Json) => self.copy_texts::<64>(cells, size, Syntax::Json),
+                (true, bare @ Syntax::Bare(_)) => self.copy_texts::<32>(cells, size, bare),
+                (false, bare @ Syntax::Bare(_)) => self.copy_texts::<64>(cells, size, bare),
+            },
+        )
     }
 
     #[inline(always)]
@@ -254,12 +280,13 @@ impl<'a> Columns<'a> {
         &self,
         cells: impl ExactSizeIterator<Item = Cell>,
         size: usize,
+        syntax: Syntax,
     ) -> Option<ArrayRef> {
         let (source, mut bytes) = (self.walk.text, vec![0; size + STRIDE]);
         let (mut ends, mut nulls, mut end) = (vec![0; cells.len() + 1], Nulls::new(cells.len()), 0);
         for (index, (slot, cell)) in ends[1..].iter_mut().zip(cells).enumerate() {
-            let text = match self.usual_text(cell, Quoting::Quoted) {
-                Some(_) if self.syntax != Syntax::Json && cell.tag == Cell::DOUBLED_QUOTES => return None,
+            let text = match usual_text(&source[cell.range()], syntax, Quoting::Quoted) {
+                Some(_) if syntax != Syntax::Json && cell.tag == Cell::DOUBLED_QUOTES => return None,
                 Some(text) if !cell.is_absent() => text,
                 _ if cell.is_absent() || source[cell.range()].trim_ascii() == b"null" => {
                     nulls.set(index);
@@ -268,7 +295,7 @@ impl<'a> Columns<'a> {
                 _ => return None,
             };
             // A copy of a fixed size is two instructions, where one of any size is a call.
-            match source[text.as_ptr().addr() - source.as_ptr().addr()..].first_chunk::<STRIDE>() {
+            match source[start_in(source, text)..].first_chunk::<STRIDE>() {
                 Some(padded) if text.len() <= STRIDE => bytes[end..end + STRIDE].copy_from_slice(padded),
                 _ => bytes[end..end + text.len()].copy_from_slice(text),
             }
@@ -276,7 +303,7 @@ impl<'a> Columns<'a> {
             *slot = end as i32;
         }
         bytes.truncate(end);
-        if self.syntax == Syntax::Json && json::needs_escape(&bytes) {
+        if syntax == Syntax::Json && json::needs_escape(&bytes) {
             json::unescape_all(&std::mem::take(&mut bytes), &mut ends[1..], &mut bytes).ok()?;
         }
         Some(string_array(ends, bytes, nulls))
@@ -375,6 +402,34 @@ impl<'a> Columns<'a> {
 enum Quoting {
     Bare,
     Quoted,
+}
+
+/// A cell's text if JSON writes it as `quoting` says. Escapes stay in it.
+#[inline(always)]
+fn usual_text(text: &[u8], syntax: Syntax, quoting: Quoting) -> Option<&[u8]> {
+    match (syntax, quoting) {
+        (Syntax::Bare(_), _) => Some(text),
+        (Syntax::Json, Quoting::Bare) => Some(text.strip_prefix(b" ").unwrap_or(text)),
+        (Syntax::Json, Quoting::Quoted) if let [b'"', inner @ .., b'"'] | [b' ', b'"', inner @ .., b'"'] = text => {
+            Some(inner)
+        }
+        (Syntax::Json, Quoting::Quoted) => match text.trim_ascii() {
+            [b'"', inner @ .., b'"'] => Some(inner),
+            _ => None,
+        },
+    }
+}
+
+/// Where a part of `source` starts.
+#[inline(always)]
+fn start_in(source: &[u8], part: &[u8]) -> usize {
+    part.as_ptr().addr() - source.as_ptr().addr()
+}
+
+/// `source` up to the end of a part of it.
+#[inline(always)]
+fn through<'a>(source: &'a [u8], part: &[u8]) -> &'a [u8] {
+    &source[..start_in(source, part) + part.len()]
 }
 
 /// `7.0` and `1.2e3` are whole numbers, where those are asked for.

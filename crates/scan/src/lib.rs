@@ -52,10 +52,12 @@ pub use decoder::{Column, Decoded, Decoder, OnBadLine, Origin, Plan, RowFilter, 
 pub use error::{BadLine, Error, MAX_COLUMNS, MAX_DEPTH, MAX_RECORD, excerpt};
 pub use formats::json::{needs_escape as needs_json_escape, write_string as write_json_string};
 pub use formats::{Layout, Others};
+pub use near::prefetch;
 pub use open::{File, Opened};
 pub use options::{Delimiter, Encoding, Format, Options};
 pub use rule::{Need, Rule, Type, holds_json, time_type};
 pub use shape::Shape;
+pub use simd::vectorised;
 pub use survey::Survey;
 pub use value::number::parse_number;
 pub use value::time::{DAY, DateOrder, SECOND, parse_time, time_in_name};

@@ -73,6 +73,17 @@ pub(crate) fn find<const STRIDE: usize>(text: &[u8], byte: u8) -> Option<usize> 
     rest.iter().position(|&other| other == byte).map(|at| text.len() - rest.len() + at)
 }
 
+/// Asks for an item to be brought into the cache. That is only a hint, so `index` may be out of range.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], index: usize) {
+    let _address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it accesses nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

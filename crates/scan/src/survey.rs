@@ -81,11 +81,16 @@ impl Survey {
                 }
                 continue;
             };
-            for (slot, column) in columns.iter().enumerate().filter(|(_, column)| column.nature != Nature::Text) {
+            for (slot, column) in columns.iter().enumerate() {
                 let field = &mut self.shape.fields[&column.name];
                 for cell in self.rows.column(slot, &valid).filter(|cell| !cell.is_absent()) {
-                    field.seen_at((file, slot as u64));
                     let (value, traits) = (&text.bytes[cell.range()], value::classify(&text.bytes[cell.range()], mark));
+                    if column.nature == Nature::Text {
+                        // It stays text, unless a question needs numbers or times of it.
+                        field.traits |= traits;
+                        continue;
+                    }
+                    field.seen_at((file, slot as u64));
                     field.observe(traits);
                     if traits == Traits::WORD {
                         field.observe_word(value);

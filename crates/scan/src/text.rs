@@ -33,6 +33,10 @@ impl<'a> Text<'a> {
         Some(text)
     }
 
+    pub fn line_count(&self) -> u64 {
+        self.chunk.lines().end - self.chunk.lines().start
+    }
+
     pub fn field_ends(&self) -> &[u32] {
         &self.chunk.field_ends
     }

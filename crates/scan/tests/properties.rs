@@ -99,22 +99,29 @@ proptest! {
 
     #[test]
     fn access_logs_equal_a_pattern(bytes in damaged(lines(
-        r#"(a\.b:80 )?(::1, )?10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "-" "x( \\"y\\")?")?( 0\.1)?"#
+        r#"(a\.b:80 )?(::1, )?10\.0\.0\.[0-9] - (-|a b) \[10/Oct/2000:13:55:36 -0700\] "(GET /a( b)?( HTTP/1\.1)?|-|\\x16)" 200 (-|12)( "(-|http://a/)" "Mozilla/5\.0( \\"y\\")?")?( 0\.1| "-")?"#
     ))) {
         twins::lines::check_access_log(&bytes);
     }
 
     #[test]
-    fn times_equal_chrono(micros in -4e15 as i64..8e15 as i64, minutes in -900..900i32, format in select(vec![
+    fn usual_access_logs_equal_a_pattern(bytes in damaged(lines(
+        r#"10\.0\.0\.[0-9] - - \[10/Oct/2000:13:55:36 -0700\] "GET / HTTP/1\.1" 200 (-|[0-9]{1,12}) "-?" "Mozilla"( 1| "-"| )?"#
+    ))) {
+        twins::lines::check_access_log(&bytes);
+    }
+
+    #[test]
+    fn times_equal_chrono(micros in -4e15 as i64..8e15 as i64, unit in select(vec![1, 1000, 1_000_000]), minutes in prop_oneof![Just(0), -900..900i32], format in select(vec![
         "%Y-%m-%dT%H:%M:%S%.f%:z", "%Y-%m-%d %H:%M:%S%.f %z", "%a %b %d %H:%M:%S %z %Y", "%d/%b/%Y:%H:%M:%S %z",
-        "%Y-%m-%dT%H:%M:%S%.fZ", "%Y/%m/%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S UTC", "%d.%m.%Y %H:%M", "%b %d, %Y %I:%M:%S %p",
+        "%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d %H:%M:%S%.f", "%Y/%m/%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S UTC", "%d.%m.%Y %H:%M", "%b %d, %Y %I:%M:%S %p",
     ])) {
-        let time = chrono::DateTime::from_timestamp_micros(micros).unwrap().with_timezone(&chrono::FixedOffset::east_opt(minutes * 60).unwrap());
+        let time = chrono::DateTime::from_timestamp_micros(micros / unit * unit).unwrap().with_timezone(&chrono::FixedOffset::east_opt(minutes * 60).unwrap());
         twins::values::check_time(&time.format(format).to_string());
     }
 
     #[test]
-    fn numbers_equal_the_standard_library(text in "[-+]?0?[0-9]{0,22}(\\.[0-9]{0,20})?([eE][-+]?[0-9]{1,3})?") {
+    fn numbers_equal_the_standard_library(text in "[-+]?0?[0-9]{0,22}(\\.[0-9]{0,20})?([eE][-+]?[0-9]{1,3})?|-?[0-9]{1,19}|-?0") {
         twins::values::check_number(&text);
     }
 }

@@ -152,7 +152,7 @@ fn texts(column: ColumnDescPtr, leaves: &[Leaf]) -> Result<Pages> {
         write_numbers(&mut numbers, known.count(), out);
         Ok(())
     })?;
-    let (known, mut dictionary) = (known.into_array()?, Vec::new());
+    let (known, mut dictionary) = (known.into_array(), Vec::new());
     write_texts(&known, &mut dictionary);
     pages.with_dictionary(&dictionary, known.len())
 }

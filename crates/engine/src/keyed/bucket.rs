@@ -14,6 +14,8 @@ use crate::monitor::Stage;
 const MOST_SPLITS: u64 = 3;
 /// Fewer bytes are not worth a batch of their own.
 const SMALL: usize = 256 << 10;
+/// So large a bucket misses the caches so often that splitting it pays.
+const SLOW: usize = 64 << 20;
 
 /// All rows of some keys.
 #[derive(Debug)]
@@ -69,12 +71,14 @@ impl Bucket {
 
     /// An analysis needs a few times a bucket's size, on each thread.
     fn most_bytes(&self) -> usize {
-        (self.budget.limit() / 8 / self.budget.host.threads).clamp(16 << 10, 64 << 20)
+        (self.budget.limit() / 8 / self.budget.host.threads).clamp(16 << 10, 512 << 20)
     }
 
-    /// Whether it should be split.
-    pub fn is_too_large(&self) -> bool {
-        self.level < MOST_SPLITS && self.bytes() > self.most_bytes()
+    /// Whether it should be split: to fit in memory, or to suit the caches. The second is in vain for one that is far
+    /// larger than is `usual`, since that is mostly one key.
+    pub fn is_too_large(&self, usual: usize) -> bool {
+        let bytes = self.bytes();
+        self.level < MOST_SPLITS && (bytes > self.most_bytes() || (SLOW..2 * usual).contains(&bytes))
     }
 
     /// Whether one key alone takes more than a thread's share, or than one batch can hold.

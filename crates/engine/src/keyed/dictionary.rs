@@ -56,7 +56,7 @@ impl Dictionary {
     /// The key columns, with a row for each number.
     pub fn into_keys(self) -> Result<Vec<ArrayRef>> {
         match self {
-            Dictionary::Texts(texts) => Ok(vec![Arc::new(texts.into_array()?)]),
+            Dictionary::Texts(texts) => Ok(vec![Arc::new(texts.into_array())]),
             Dictionary::Other(mut values) => Ok(values.emit(EmitTo::All)?),
         }
     }

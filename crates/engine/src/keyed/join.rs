@@ -11,6 +11,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use futures::{StreamExt, TryStreamExt, future, stream};
 
+use super::bucket::Bucket;
 use super::exec::Partitions;
 use super::phases::Gathering;
 use super::shuffle::BUCKETS;
@@ -48,8 +49,10 @@ impl Join {
             (gathering.buckets.iter().map(|bucket| bucket.bytes()).sum::<usize>(), gathering.budget.limit());
         let would_spill = self.right_bytes.is_none_or(|bytes| bytes > limit as u64);
         if left_bytes <= (limit / 8).min(if would_spill { 1 << 30 } else { SMALL }) {
-            let rows: Vec<_> =
-                gathering.buckets.into_iter().map(|bucket| left_form.undo(&bucket.load()?.0[0])).collect();
+            let rows: Vec<_> = Bucket::join_small(gathering.buckets)
+                .into_iter()
+                .map(|bucket| left_form.undo(&bucket.load()?.0[0]))
+                .collect();
             let join = self.plan(&left_form, rows, inputs[1].clone())?;
             return Ok(Arc::new(move |thread| {
                 let own = (thread..join.output_partitioning().partition_count()).step_by(threads);

@@ -68,13 +68,17 @@ impl Gathering {
 
     /// With a [careful twin](super::Analysis::has_careful_twin), a key that does not fit in memory is a failure.
     pub fn into_queue(self, has_careful_twin: bool) -> Arc<Queue> {
-        let mut buckets = Bucket::join_small(self.buckets);
+        let mut sizes: Vec<usize> = self.buckets.iter().map(Bucket::bytes).filter(|&bytes| bytes > 0).collect();
+        sizes.sort_unstable();
+        let (usual_bytes, mut buckets) =
+            (sizes.get(sizes.len() / 2).copied().unwrap_or(0), Bucket::join_small(self.buckets));
         // The largest is taken first, so that the threads end together.
         buckets.sort_by_cached_key(Bucket::bytes);
         Arc::new(Queue {
             keys: self.keys,
             host: self.budget.host.clone(),
             has_careful_twin,
+            usual_bytes,
             buckets: Mutex::new(buckets),
         })
     }
@@ -85,6 +89,8 @@ pub(super) struct Queue {
     keys: usize,
     host: Arc<Host>,
     has_careful_twin: bool,
+    /// The median size, before any were joined or split.
+    usual_bytes: usize,
     buckets: Mutex<Vec<Bucket>>,
 }
 
@@ -99,8 +105,9 @@ impl Queue {
         loop {
             self.host.monitor.check()?;
             let Some(bucket) = lock(&self.buckets).pop() else { return Ok(None) };
-            if bucket.is_too_large() {
-                let smaller = Bucket::join_small(bucket.split(self.keys)?);
+            if bucket.is_too_large(self.usual_bytes) {
+                let mut smaller = Bucket::join_small(bucket.split(self.keys)?);
+                smaller.sort_by_cached_key(Bucket::bytes);
                 lock(&self.buckets).extend(smaller);
             } else if self.has_careful_twin && bucket.is_beyond_budget() {
                 return Err(Error::new(ErrorKind::OutOfMemory, "one key has more rows than fit in memory"));

@@ -201,34 +201,26 @@ impl Slots {
         self.fields.len() - 1
     }
 
+    fn may_surprise(&self) -> bool {
+        self.is_misfit || !self.unexpected.is_empty()
+    }
+
+    /// Whether a record with these fields has one that the answer would lack.
+    #[inline(always)]
+    fn is_surprise(&self, cell_of: impl Fn(usize) -> Cell) -> bool {
+        self.is_misfit || self.unexpected.iter().any(|&field| !cell_of(field).is_absent())
+    }
+
     /// Makes a row of the current fields, each passed through `finish`.
     #[inline(always)]
     pub fn accept(&self, record: Range<usize>, rows: &mut Rows, finish: impl Fn(Cell) -> Cell) {
-        if self.is_misfit || self.unexpected.iter().any(|&field| !finish(self.fields[field]).is_absent()) {
+        if self.is_surprise(|field| finish(self.fields[field])) {
             rows.surprise();
         }
         for (cell, &field) in rows.next_row().iter_mut().zip(&self.sources) {
             *cell = finish(self.fields[field]);
         }
         rows.accept(record);
-    }
-
-    /// Fills the last `count` rows a column at a time. `cell_of` takes a row, counted among those, and a field.
-    #[inline(always)]
-    pub fn fill_last(&self, count: usize, rows: &mut Rows, cell_of: impl Fn(usize, usize) -> Cell) {
-        let first = rows.records.len() - count;
-        if self.is_misfit || !self.unexpected.is_empty() {
-            let is_surprise =
-                |&row: &usize| self.is_misfit || self.unexpected.iter().any(|&field| !cell_of(row, field).is_absent());
-            rows.surprises.extend((0..count).filter(is_surprise).map(|row| (first + row) as u32));
-        }
-        for (slot, &field) in self.sources.iter().enumerate() {
-            let cells = rows.column_mut(slot, first);
-            match field < self.width() {
-                true => cells.enumerate().for_each(|(row, cell)| *cell = cell_of(row, field)),
-                false => cells.for_each(|cell| *cell = Cell::ABSENT),
-            }
-        }
     }
 }
 

@@ -1,48 +1,74 @@
 //! Numbers, and whether reading them as numbers would lose anything.
 
 use super::{DecimalMark, Traits};
-use crate::Error;
+use crate::{Error, near};
 
 /// The most digits in a wide integer, as in Arrow's `Decimal128`.
 pub(crate) const WIDE_DIGITS: u8 = 38;
 
-/// An integer of at most 18 digits that prints as it is written.
+/// An integer of at most 18 digits that prints as it is written, given as the last `length` bytes of `text`.
 #[inline(always)]
-pub(crate) fn plain_int(text: &[u8]) -> Option<i64> {
-    let (negative, digits) = match text {
-        [b'0'] => return Some(0),
-        [b'-', digits @ ..] => (true, digits),
-        digits => (false, digits),
+pub(crate) fn plain_int(text: &[u8], length: usize) -> Option<i64> {
+    let is_negative = *text.get(text.len() - length)? == b'-';
+    let count = length - usize::from(is_negative);
+    let value = last_digits(text, count)?;
+    ((text[text.len() - count] != b'0') | (length == 1)).then_some(if is_negative { -value } else { value })
+}
+
+/// A number such as `-12.50` or `12`, given likewise, with the traits that [`classify`] would find.
+#[inline(always)]
+pub(crate) fn plain_decimal(text: &[u8], length: usize, mark: DecimalMark) -> Option<(f64, Traits)> {
+    static POWERS: [i64; 18] = {
+        let (mut powers, mut exponent) = ([0; 18], 0);
+        while exponent < powers.len() {
+            powers[exponent] = 10i64.pow(exponent as u32);
+            exponent += 1;
+        }
+        powers
     };
-    if digits.len() > 18 || *digits.first()? == b'0' {
-        return None;
+    let points = near::places::<32>(text.last_chunk()?, if mark == DecimalMark::Comma { b',' } else { b'.' });
+    let places = (points as u32).leading_zeros() as usize;
+    if places >= length.min(32) {
+        return Some((plain_int(text, length).filter(|_| length <= 15)? as f64, Traits::INT | Traits::places(0)));
     }
-    let (head, tail) = digits.split_at(digits.len().saturating_sub(8));
-    let mut value = 0;
-    for digit in head {
-        let digit = digit.wrapping_sub(b'0');
-        if digit > 9 {
-            return None;
-        }
-        value = value * 10 + i64::from(digit);
+    let (written, before) = (&text[text.len() - length..], &text[..text.len() - places - 1]);
+    let count = length - places - 1 - usize::from(written[0] == b'-');
+    (count > 0 && count + places <= 18 && (count == 1 || before[before.len() - count] != b'0')).then_some(())?;
+    let digits = last_digits(before, count)? * POWERS[places] + last_digits(text, places)?;
+    let ends_in_zero = text.last() == Some(&b'0');
+    if count + places > 15 {
+        let significant = digits.checked_ilog10().filter(|_| !ends_in_zero)? as usize + 1;
+        return Some((float(written)?, precision(significant) | fraction_of(places, false)));
     }
-    // The last eight digits are read as one word, of parts that may overlap. A loop's end would be mispredicted.
-    let missing = 8 * (8 - tail.len());
-    let word = match tail.first_chunk().zip(tail.last_chunk()) {
-        Some((&first, &last)) => {
-            u64::from(u32::from_le_bytes(first)) << missing | u64::from(u32::from_le_bytes(last)) << 32
-        }
-        None => [0, tail.len() / 2, tail.len() - 1]
-            .iter()
-            .fold(0, |word, &at| word | u64::from(tail[at]) << (missing + 8 * at)),
-    } ^ 0x3030_3030_3030_3030 << missing;
-    if (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080 != 0 {
-        return None;
+    // Both are exact as doubles, so their quotient is the nearest one.
+    let value = digits as f64 / POWERS[places] as f64;
+    Some((if written[0] == b'-' { -value } else { value }, Traits::DECIMAL | fraction_of(places, ends_in_zero)))
+}
+
+/// The last `count` bytes of `text` as a number, if they are 1 to 18 digits.
+///
+/// They are read eight at a time from the end, since a branch on their number would be mispredicted. That takes some
+/// text before them, without which the answer is `None` too.
+#[inline(always)]
+fn last_digits(text: &[u8], count: usize) -> Option<i64> {
+    let words = text.last_chunk::<24>()?.as_chunks().0;
+    let word = |place: usize| eight_digits(words[2 - place], (count - 8 * place).min(8));
+    match count {
+        1..=8 => word(0),
+        9..=16 => Some(word(1)? * 100_000_000 + word(0)?),
+        17..=18 => Some((word(2)? * 100_000_000 + word(1)?) * 100_000_000 + word(0)?),
+        _ => None,
     }
-    let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    value = value * 100_000_000 + ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64;
-    Some(if negative { -value } else { value })
+}
+
+/// The last `count` of `bytes` as a number, if they are digits.
+#[inline(always)]
+fn eight_digits(bytes: [u8; 8], count: usize) -> Option<i64> {
+    let word = (u64::from_le_bytes(bytes) ^ 0x3030_3030_3030_3030) & u64::MAX << (64 - 8 * count);
+    let pairs = (word.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
+    let are_digits = (word.wrapping_add(0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080 == 0;
+    are_digits.then_some((fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64)
 }
 
 /// An integer in any spelling: `007`, `+7` or `7.0`.
@@ -105,13 +131,11 @@ pub(crate) fn classify(text: &[u8], mark: DecimalMark) -> Option<Traits> {
         digits = digits.saturating_sub(zeros(&mut whole.iter().chain(fraction)));
         digits = digits.saturating_sub(zeros(&mut whole.iter().chain(fraction).rev()));
     }
-    let traits = Traits::DECIMAL | code | Traits::INEXACT.when(digits > 17) | Traits::RESPELLED.when(digits > 15);
+    let traits = precision(digits) | code;
     match rest {
         [] => {
-            let ends_in_zero = fraction.last() == Some(&b'0');
-            let respelled = ends_in_zero || whole.is_empty() || fraction.is_empty();
-            let padded = Traits::PADDED.when(ends_in_zero && fraction.len() > 1);
-            Some(traits | Traits::places(fraction.len()) | Traits::RESPELLED.when(respelled) | padded)
+            let respelled = Traits::RESPELLED.when(whole.is_empty() || fraction.is_empty());
+            Some(traits | fraction_of(fraction.len(), fraction.last() == Some(&b'0')) | respelled)
         }
         [b'e' | b'E', exponent @ ..] => {
             let value = float(text)?;
@@ -121,6 +145,17 @@ pub(crate) fn classify(text: &[u8], mark: DecimalMark) -> Option<Traits> {
         }
         _ => None,
     }
+}
+
+/// The traits of a decimal with so many significant digits.
+#[inline(always)]
+fn precision(digits: usize) -> Traits {
+    Traits::DECIMAL | Traits::INEXACT.when(digits > 17) | Traits::RESPELLED.when(digits > 15)
+}
+
+#[inline(always)]
+fn fraction_of(places: usize, ends_in_zero: bool) -> Traits {
+    Traits::places(places) | Traits::RESPELLED.when(ends_in_zero) | Traits::PADDED.when(ends_in_zero && places > 1)
 }
 
 fn integer(text: &[u8], digits: &[u8]) -> Traits {
@@ -134,5 +169,29 @@ fn integer(text: &[u8], digits: &[u8]) -> Traits {
             traits | past_53 | Traits::PAST_64_BITS.when(i64::try_from(value).is_err())
         }
         None => traits | Traits::INEXACT,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 30_000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn plain_decimals_are_read_as_any_other(text in "-?0?[0-9]{0,10}([.,]0{0,4}[0-9]{0,14}0?)?[e.-]?", is_comma: bool) {
+            let mark = if is_comma { DecimalMark::Comma } else { DecimalMark::Point };
+            let quick = plain_decimal(("1.5,".repeat(12) + &text).as_bytes(), text.len(), mark);
+            if let Some((value, traits)) = quick {
+                prop_assert_eq!(Some(traits), classify(text.as_bytes(), mark));
+                prop_assert_eq!(value.to_bits(), text.replace(',', ".").parse::<f64>().unwrap().to_bits());
+            }
+            let is_printed_so = text.len() <= 15 && text.parse::<f64>().is_ok_and(|value| value != 0.0 && value.to_string() == text);
+            prop_assert!(quick.is_some() || is_comma || !is_printed_so);
+        }
     }
 }

@@ -71,7 +71,7 @@ pub fn time_in_name(path: &str, zone: &Zone) -> Option<i64> {
 }
 
 /// A written time. An ambiguous date is read in `order`, or day first, and has the trait `EITHER_FIRST`.
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Stamp> {
     iso(text).or_else(|| (8..=64).contains(&text.len()).then(|| Text(text).stamp(order))?)
 }
@@ -101,34 +101,82 @@ pub(crate) fn from_number(text: &[u8]) -> Option<Stamp> {
     rest.0.is_empty().then_some(Stamp { local: sign * micros, offset: Some(0), traits: Traits::TIME })
 }
 
-/// `2018-11-03T23:30:00.250+02:00`, the spelling of most logs, without a branch for each digit.
-#[inline(always)]
+/// Reads a column of the commonest [`iso`] times: those in UTC, to the second or the millisecond.
+pub(crate) struct UtcTimes {
+    is_utc_by_default: bool,
+    /// The last day as it was written, and its start. The next row is mostly of that day too.
+    day: ([u8; 11], i64),
+}
+
+impl UtcTimes {
+    pub fn new(zone: &Zone) -> UtcTimes {
+        UtcTimes { is_utc_by_default: zone.is_utc(), day: (*b"1970-01-01T", 0) }
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, text: &[u8]) -> Option<i64> {
+        let (day, rest) = text.split_first_chunk()?;
+        let (time, rest) = rest.split_first_chunk()?;
+        let is_utc = |rest: &[u8]| matches!(rest, b"Z" | b"+00:00") || (rest.is_empty() && self.is_utc_by_default);
+        let millis = match *rest {
+            [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', ref rest @ ..] if is_utc(rest) => {
+                [a, b, c].into_iter().fold(0, |millis, digit| millis * 10 + i64::from(digit - b'0'))
+            }
+            _ => is_utc(rest).then_some(0)?,
+        };
+        if *day != self.day.0 {
+            self.day = (*day, iso_day(day)?);
+        }
+        Some(self.day.1 + iso_clock(time)? + millis * 1000)
+    }
+}
+
+/// `2018-11-03T23:30:00.250+02:00`, the spelling of most logs, or the date alone.
 fn iso(text: &[u8]) -> Option<Stamp> {
-    let word = |at: usize| text.get(at..)?.first_chunk().map(|bytes| u64::from_le_bytes(*bytes));
-    // Each byte becomes its digit and the next one's as a number, if all bytes are as the pattern has them.
-    let pairs = |word: u64, pattern: &[u8; 8]| {
-        let digits = word ^ u64::from_le_bytes(*pattern);
-        let headroom = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
-        let fits = (digits.wrapping_add(headroom) | digits) & 0x8080_8080_8080_8080 == 0;
-        fits.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(i64::from))
-    };
-    let (year, day, time) =
-        (pairs(word(0)?, b"0000-00-")?, pairs(word(2)?, b"00-00-00")?, pairs(word(11)?, b"00:00:00")?);
-    let local = date(year[0] * 100 + year[2], day[3], day[6])? + clock(time[0], time[3], time[6])?;
-    let mut rest = Text(&text[19..]);
+    if let Some(date) = text.as_array() {
+        return Some(Stamp { local: iso_date(date)?, offset: None, traits: Traits::DATE });
+    }
+    let (day, rest) = text.split_first_chunk()?;
+    let (time, rest) = rest.split_first_chunk()?;
+    let (local, mut rest) = (iso_day(day)? + iso_clock(time)?, Text(rest));
     let (fraction, traits) = rest.fraction();
-    let offset = match rest.0 {
-        b"Z" | b"+00:00" => Some(0),
-        b"" => None,
-        _ => rest.offset().filter(|_| rest.0.is_empty())?,
-    };
-    matches!(text[10], b'T' | b' ').then_some(Stamp { local: local + fraction, offset, traits: Traits::TIME | traits })
+    let offset = rest.offset().filter(|_| rest.0.is_empty())?;
+    Some(Stamp { local: local + fraction, offset, traits: Traits::TIME | traits })
+}
+
+/// `2018-11-03`.
+#[inline(always)]
+pub(crate) fn iso_date(text: &[u8; 10]) -> Option<i64> {
+    let (year, day) = (pairs(text.first_chunk()?, b"0000-00-")?, pairs(text.last_chunk()?, b"00-00-00")?);
+    date(year[0] * 100 + year[2], day[3], day[6])
+}
+
+/// A date, and what parts it from a time.
+#[inline(always)]
+fn iso_day([date @ .., separator]: &[u8; 11]) -> Option<i64> {
+    iso_date(date).filter(|_| matches!(separator, b'T' | b' '))
+}
+
+#[inline(always)]
+fn iso_clock(text: &[u8; 8]) -> Option<i64> {
+    pairs(text, b"00:00:00").and_then(|time| clock(time[0], time[3], time[6]))
+}
+
+/// Each byte's digit and the next one's as a number, if all bytes are as the pattern has them. It has no branch for each.
+#[inline(always)]
+fn pairs(text: &[u8; 8], pattern: &[u8; 8]) -> Option<[i64; 8]> {
+    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*pattern);
+    let headroom = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
+    let fits = (digits.wrapping_add(headroom) | digits) & 0x8080_8080_8080_8080 == 0;
+    fits.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(i64::from))
 }
 
 /// For years from 0 on.
 #[inline(always)]
 fn date(year: i64, month: i64, day: i64) -> Option<i64> {
-    if !((1..=12).contains(&month) && (1..=28).contains(&day)) {
+    const DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    if !(1..=i64::from(*DAYS.get(month as usize)?)).contains(&day) {
+        std::hint::cold_path();
         NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?;
     }
     // In years that start in March, and are shifted by one cycle to stay positive, the leap day comes last.
@@ -191,21 +239,16 @@ impl Text<'_> {
     }
 
     /// The place, from 1, of an English name written whole or as its first three letters.
-    fn name(&mut self, names: &[&str]) -> Option<i64> {
-        let start = self.0.first_chunk::<3>()?.map(|letter| letter | 0x20);
-        let index = names.iter().position(|name| name.as_bytes()[..3] == start)?;
+    #[inline(always)]
+    fn name<const N: usize>(&mut self, names: &[&str; N]) -> Option<i64> {
+        let start = |text: &[u8]| text.first_chunk().map(|&[a, b, c]| u32::from_le_bytes([a, b, c, 0]) | 0x20_2020);
+        let found = start(self.0)?;
+        let index = names.iter().position(|name| start(name.as_bytes()) == Some(found))?;
         (self.word(names[index]) || self.word(&names[index][..3])).then_some(index as i64 + 1)
     }
 
     #[inline(always)]
     fn fraction(&mut self) -> (i64, Traits) {
-        if let [b'.', a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', b'Z' | b'+', ..] = *self.0 {
-            self.0 = &self.0[4..];
-            return (
-                [a, b, c].into_iter().fold(0, |millis, digit| millis * 10 + i64::from(digit - b'0')) * 1000,
-                Traits::NONE,
-            );
-        }
         if !matches!(self.0, [b'.' | b',', b'0'..=b'9', ..]) {
             return (0, Traits::NONE);
         }

@@ -8,7 +8,8 @@ use super::scan;
 
 const WITH_OFFSET: [&str; 4] =
     ["%Y-%m-%dT%H:%M:%S%.f%:z", "%Y-%m-%d %H:%M:%S%.f %z", "%a %b %d %H:%M:%S %z %Y", "%d/%b/%Y:%H:%M:%S %z"];
-const WITHOUT_OFFSET: [&str; 5] = [
+const WITHOUT_OFFSET: [&str; 6] = [
+    "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M:%S%.fZ",
     "%Y/%m/%d %H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S UTC",
@@ -36,6 +37,14 @@ pub fn check_time(text: &str) {
         with_offset.chain(without).filter(|(local, _)| (0..10_000).contains(&chrono::Datelike::year(local)))
     {
         assert_eq!(ours, Some(theirs), "{text}");
+        // A column has quicker ways with the usual spellings. Its last line shows that days come first.
+        let options = Options { format: Some(Format::Text), ..Options::default() };
+        let lines = format!("{text}\n1970-01-01T00:00:00Z\n{text}\n{text}\n25.12.2024\n");
+        let mut column = scan(lines.as_bytes(), &options, Need::Time, 1 << 10, 1).unwrap();
+        column.rows.pop();
+        let printed = |row: &[Value]| DateTime::parse_from_rfc3339(row[0]["printed"].as_str().unwrap()).unwrap();
+        let instants: Vec<i64> = column.rows.iter().map(|(_, row)| printed(row).timestamp_micros()).collect();
+        assert_eq!(instants, [theirs, 0, theirs, theirs], "{text}");
     }
     time_in_name(text, &"America/Sao_Paulo".parse().unwrap());
 }
@@ -46,8 +55,10 @@ pub fn check_number(text: &str) {
         return;
     }
     let options = Options { format: Some(Format::Csv), columns: Some(vec!["v".into()]), ..Options::default() };
+    // The quick way to read an integer needs some text before it.
+    let padding = " ".repeat(24);
     let read = |need| {
-        scan(format!("v\n{text}\n").as_bytes(), &options, need, 1 << 10, 1)
+        scan(format!("v\n{padding}{text}\n").as_bytes(), &options, need, 1 << 10, 1)
             .unwrap()
             .rows
             .pop()

@@ -115,8 +115,43 @@ struct Records {
     tape: Vec<u32>,
     /// There are no quotes but around whole fields, and doubled within them.
     is_tidy: bool,
+    /// The only line feeds are one after each so many fields as the header has.
+    is_grid: bool,
     /// The tape index of the first mark of the next record.
     next: usize,
+}
+
+/// Tells at a glance most of the lines that are not blank, a header, units or totals.
+struct Ordinary {
+    /// For each first byte, whether a closer look is needed.
+    suspects: [bool; 256],
+    /// The lengths and first bytes of the header and the units.
+    outlines: [(usize, Option<u8>); 2],
+    delimiter: u8,
+}
+
+impl Ordinary {
+    fn new(dialect: &Dialect) -> Ordinary {
+        let outlines = [&dialect.header, &dialect.units].map(|line| (line.len(), line.first().copied()));
+        let mut suspects = [false; 256];
+        let starts = b" \t\r\n\"TtGg".iter().copied().chain([dialect.delimiter]);
+        starts
+            .chain(outlines.into_iter().filter_map(|(_, first)| first))
+            .for_each(|byte| suspects[usize::from(byte)] = true);
+        Ordinary { suspects, outlines, delimiter: dialect.delimiter }
+    }
+
+    #[inline(always)]
+    fn has(&self, line: &[u8]) -> bool {
+        let Some(&first) = line.first() else { return false };
+        !self.suspects[usize::from(first)]
+            || match &line[usize::from(first == b'"')..] {
+                _ if self.outlines.contains(&(line.len(), Some(first))) => false,
+                [b'T' | b't', b'O' | b'o', b'T' | b't', ..] | [b'G' | b'g', b'R' | b'r', b'A' | b'a', ..] => false,
+                [byte, ..] => !byte.is_ascii_whitespace() && *byte != self.delimiter,
+                [] => false,
+            }
+    }
 }
 
 struct Record {
@@ -150,16 +185,32 @@ impl Records {
         index.checked_sub(1).map_or(0, |before| self.tape[before] as usize + 1)
     }
 
-    /// The places of the next records, for as long as each plainly has just `width` fields.
-    #[inline(always)]
-    fn regular<'a>(&'a self, text: &'a [u8], width: usize) -> impl Iterator<Item = Range<usize>> + 'a {
+    /// Accepts the next records, for as long as each plainly has just `width` fields and is [ordinary](Ordinary).
+    #[inline(never)]
+    fn accept_regular(&self, text: &[u8], width: usize, ordinary: &Ordinary, rows: &mut Rows) -> usize {
         let (mut start, marks) = (self.start_of(self.next), if self.is_tidy { &self.tape[self.next..] } else { &[] });
-        marks.chunks_exact(width.max(1)).map_while(move |ends| {
+        rows.accept_all(marks.chunks_exact(width.max(1)).map_while(move |ends| {
             let (&feed, others) = ends.split_last()?;
             let (first, feed) = (std::mem::replace(&mut start, feed as usize + 1), feed as usize);
-            let is_whole = text[feed] == b'\n' && others.iter().all(|&end| text[end as usize] != b'\n');
-            is_whole.then(|| first..feed - usize::from(feed > first && text[feed - 1] == b'\r'))
-        })
+            let [line @ .., b'\n'] = &text[first..=feed] else { return None };
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            let is_whole = self.is_grid || others.iter().all(|&end| text[end as usize] != b'\n');
+            (is_whole && ordinary.has(line)).then_some(first..first + line.len())
+        }))
+    }
+
+    /// Fills a cell for each of the next records, which are regular, with one of its fields.
+    #[inline(never)]
+    fn fill_column<'a>(&self, text: &[u8], (field, width): (usize, usize), cells: impl Iterator<Item = &'a mut Cell>) {
+        let (tape, mut index) = (&self.tape[..], self.next + field);
+        for cell in cells {
+            let (start, end) = (tape.get(index.wrapping_sub(1)).map_or(0, |before| before + 1), tape[index]);
+            *cell = match text[start as usize..end as usize] {
+                [first, .., last] | [first @ last] if first > b'"' && last > b' ' => Cell { start, end, tag: 0 },
+                _ => unpadded(text, tidy_cell(text, start as usize, end as usize)),
+            };
+            index += width;
+        }
     }
 
     /// Hands each field of the next record, and its place, to `field`. Pass a cell to [`unpadded`] before use.
@@ -231,13 +282,34 @@ fn unpadded(text: &[u8], mut cell: Cell) -> Cell {
 
 pub(crate) struct Splitter {
     dialect: Dialect,
+    ordinary: Ordinary,
     slots: Slots,
     records: Records,
 }
 
 impl Splitter {
     pub fn new(dialect: Dialect, slots: Slots) -> Splitter {
-        Splitter { dialect, slots, records: Records::default() }
+        Splitter { ordinary: Ordinary::new(&dialect), dialect, slots, records: Records::default() }
+    }
+
+    /// Fills the last `count` rows, which are the next records, a column at a time.
+    fn fill_last(&self, text: &[u8], count: usize, rows: &mut Rows) {
+        let (records, width, first) = (&self.records, self.slots.width(), rows.records.len() - count);
+        if self.slots.may_surprise() {
+            let is_surprise = |&row: &usize| {
+                self.slots.is_surprise(|field| {
+                    let index = records.next + row * width + field;
+                    unpadded(text, tidy_cell(text, records.start_of(index), records.tape[index] as usize))
+                })
+            };
+            rows.surprises.extend((0..count).filter(is_surprise).map(|row| (first + row) as u32));
+        }
+        for (slot, &field) in self.slots.sources.iter().enumerate() {
+            match field < width {
+                true => records.fill_column(text, (field, width), rows.column_mut(slot, first)),
+                false => rows.column_mut(slot, first).for_each(|cell| *cell = Cell::ABSENT),
+            }
+        }
     }
 
     /// Judges a record that may not be an ordinary row: `Ok(false)` if it is no record at all.
@@ -284,34 +356,16 @@ impl super::Splitter for Splitter {
                 (self.records.is_tidy, self.records.next) = (true, 0);
             }
         }
+        let (tape, width) = (&self.records.tape, self.slots.width().max(1));
+        self.records.is_grid = tape.len() as u64 == chunk.line_count() * width as u64
+            && tape.chunks_exact(width).all(|ends| chunk.bytes[ends[width - 1] as usize] == b'\n');
     }
 
     fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
         let (delimiter, width) = (self.dialect.delimiter, self.slots.width());
-        // Only a record whose text starts with one of these bytes can be blank or totals.
-        let mut suspect = [false; 256];
-        let starts = [delimiter, b' ', b'\t', b'\r', b'\n', b'T', b't', b'G', b'g'];
-        starts.into_iter().for_each(|byte| suspect[usize::from(byte)] = true);
-        let [header, units] =
-            [&self.dialect.header, &self.dialect.units].map(|line| (line.len(), line.first().copied()));
         while !rows.is_full() {
-            let is_ordinary = |record: &Range<usize>| {
-                let outline = (record.len(), Some(text[record.start]));
-                !suspect[usize::from(text[record.start + usize::from(text[record.start] == b'"')])]
-                    && outline != header
-                    && outline != units
-            };
-            let (records, first) = (&self.records, self.records.next);
-            let count = rows.accept_all(records.regular(text, width).take_while(is_ordinary));
-            self.slots.fill_last(
-                count,
-                rows,
-                #[inline(always)]
-                |row, field| {
-                    let index = first + row * width + field;
-                    unpadded(text, tidy_cell(text, records.start_of(index), records.tape[index] as usize))
-                },
-            );
+            let count = self.records.accept_regular(text, width, &self.ordinary, rows);
+            self.fill_last(text, count, rows);
             self.records.next += count * width;
             if rows.is_full() {
                 break;

@@ -1,17 +1,17 @@
 //! Finds a few wanted values on each line of JSON, without visiting the other members.
 //!
-//! The tape has only brackets, line feeds and the colons of keys that might be wanted, so a key and the end of its
-//! value are found in the text. Commas are checked only around the values that are used.
+//! The tape has only brackets, line feeds, the colons of keys that might be wanted, and the commas that end their plain
+//! values. So a key is found in the text, and commas are checked only around the values that are used.
 
-use memchr::memrchr_iter;
+use memchr::{memchr, memrchr_iter};
 
 use super::scalar::{needs_escape, unescape};
 use super::walk::{Flaw, Step, Walk};
-use super::wanted::Wanted;
+use super::wanted::{Member, Wanted};
+use crate::MAX_DEPTH;
 use crate::rows::{Cell, Rows};
 use crate::simd::{self, Keys};
 use crate::text::Text;
-use crate::{MAX_DEPTH, near};
 
 pub(super) struct Splitter {
     wanted: Wanted,
@@ -24,7 +24,8 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    /// `None` if there are too many keys, or too many ways in which they end, for an outline to pay.
+    /// `None` if there are too many keys, or too many ways in which they end, for an outline to pay, or if a key has a
+    /// quote, at which a search from its end would stop.
     pub fn new(paths: &[Vec<String>]) -> Option<Splitter> {
         let mut endings: Vec<u8> = paths.iter().flatten().map(|key| key.bytes().last().unwrap_or(b'"')).collect();
         endings.sort_unstable();
@@ -33,6 +34,7 @@ impl Splitter {
         let mut wanted = Wanted::new();
         paths.iter().enumerate().for_each(|(slot, path)| wanted.add(path, slot));
         let endings = endings.try_into().ok().filter(|_| paths.len() <= 6)?;
+        paths.iter().flatten().all(|key| !key.contains('"')).then_some(())?;
         Some(Splitter { wanted, endings, tape: Vec::new(), keys: Keys::Literal, next: 0 })
     }
 }
@@ -44,20 +46,30 @@ impl crate::formats::Splitter for Splitter {
     }
 
     fn fill(&mut self, text: &[u8], rows: &mut Rows) -> bool {
-        let walk = Walk { text, tape: &self.tape };
-        while self.next < walk.tape.len() && !rows.is_full() {
+        let (walk, wanted, keys, mut next) = (Walk { text, tape: &self.tape }, &self.wanted, self.keys, self.next);
+        while next < walk.tape.len() && !rows.is_full() {
             let row = rows.next_row();
-            row.fill(Cell::ABSENT);
-            match walk.line(&mut self.next, |open| object(walk, &self.wanted, self.keys, row, open, 1)) {
+            match row {
+                // Filling a slice is a call.
+                [only] => *only = Cell::ABSENT,
+                _ => row.fill(Cell::ABSENT),
+            }
+            match walk.line(
+                &mut next,
+                #[inline(always)]
+                |open| object(walk, wanted, keys, row, open, 1),
+            ) {
                 Some((record, Ok(()))) => rows.accept(record),
                 Some((record, Err(flaw))) => rows.reject(record, flaw.reason()),
                 None => {}
             }
         }
-        self.next < walk.tape.len()
+        self.next = next;
+        next < walk.tape.len()
     }
 }
 
+#[inline(always)]
 fn object(walk: Walk, wanted: &Wanted, keys: Keys, row: &mut [Cell], open: usize, depth: usize) -> Step {
     let mut index = open + 1;
     loop {
@@ -65,26 +77,39 @@ fn object(walk: Walk, wanted: &Wanted, keys: Keys, row: &mut [Cell], open: usize
             b'}' => return Ok(index + 1),
             b'{' | b'[' => skip(walk, index, depth)?,
             b':' if let Some(place) = find_key(walk, wanted, keys, index)? => {
-                let (member, start) = (&wanted.members[place], walk.position(index) + 1);
-                let is_container = walk.mark(index + 1) | 0x20 == b'{' && walk.is_blank_after(index);
+                let (member, start) = (&wanted.members[place], walk.tape[index] + 1);
                 member.nested_slots.iter().for_each(|&slot| row[slot] = Cell::ABSENT);
-                let after = match &member.inside {
-                    Some(inside) if is_container && walk.mark(index + 1) == b'{' && depth < MAX_DEPTH => {
-                        object(walk, inside, keys, row, index + 1, depth + 1)?
+                match (walk.mark(index + 1), member.slot) {
+                    (b'{' | b'[', _) if walk.is_blank_after(index) => container(walk, member, keys, row, index, depth)?,
+                    (end @ (b',' | b'}'), Some(slot)) => {
+                        row[slot] = Cell { start, end: walk.tape[index + 1], tag: 0 };
+                        index + 1 + usize::from(end == b',')
                     }
-                    _ if is_container => skip(walk, index + 1, depth)?,
-                    _ => index + 1,
-                };
-                if let Some(slot) = member.slot {
-                    let rest = if is_container { walk.position(after - 1) + 1 } else { start };
-                    row[slot] = Cell { start: start as u32, end: value_end(walk, rest, after)? as u32, tag: 0 };
+                    (_, Some(_)) => return Err(walk.flaw_at(index + 1)),
+                    (_, None) => index + 1,
                 }
-                after
             }
-            b':' => index + 1,
+            b':' | b',' => index + 1,
             _ => return Err(walk.flaw_at(index)),
         }
     }
+}
+
+/// Walks the object or array that is the value of a wanted `member`.
+fn container(walk: Walk, member: &Member, keys: Keys, row: &mut [Cell], colon: usize, depth: usize) -> Step {
+    let after = match &member.inside {
+        Some(inside) if walk.mark(colon + 1) == b'{' && depth < MAX_DEPTH => {
+            object(walk, inside, keys, row, colon + 1, depth + 1)?
+        }
+        _ => skip(walk, colon + 1, depth)?,
+    };
+    if let Some(slot) = member.slot {
+        let rest = walk.gap(after - 1);
+        let length = memchr(b',', rest).or((walk.mark(after) == b'}').then_some(rest.len()));
+        let end = walk.position(after - 1) + 1 + length.ok_or_else(|| walk.flaw_at(after))?;
+        row[slot] = Cell { start: walk.tape[colon] + 1, end: end as u32, tag: 0 };
+    }
+    Ok(after)
 }
 
 /// Steps over the container that opens at the mark `open`.
@@ -97,7 +122,7 @@ fn skip(walk: Walk, open: usize, depth: usize) -> Step {
         index = match walk.mark(index) {
             mark if mark == close => return Ok(index + 1),
             b'{' | b'[' => skip(walk, index, depth + 1)?,
-            b':' => index + 1,
+            b':' | b',' => index + 1,
             _ => return Err(walk.flaw_at(index)),
         }
     }
@@ -119,27 +144,6 @@ fn find_unusual_key(before: &[u8], wanted: &Wanted) -> Result<Option<usize>, Fla
     let (written, mut key) = (&before[opening.ok_or(Flaw::BareKey)? + 1..], Vec::new());
     Ok(match needs_escape(written) {
         true => unescape(written, &mut key).ok().and_then(|()| wanted.names.find(&key, 0)),
-        false => wanted.find(written, 0),
+        false => wanted.names.find(written, 0),
     })
-}
-
-/// Where the value that goes on at `at` ends: at a comma, or at the mark `next` if that closes the object.
-#[inline(always)]
-fn value_end(walk: Walk, mut at: usize, next: usize) -> Result<usize, Flaw> {
-    let text = &walk.text[..walk.position(next)];
-    while let Some(&byte) = text.get(at) {
-        at += 1;
-        if byte == b',' {
-            return Ok(at - 1);
-        }
-        let mut in_string = byte == b'"';
-        while in_string {
-            at +=
-                near::find::<64>(&walk.text[at..], b'"').filter(|rest| at + rest < text.len()).ok_or(Flaw::CutShort)?;
-            in_string =
-                text[at - 1] == b'\\' && text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-            at += 1;
-        }
-    }
-    if walk.mark(next) == b'}' { Ok(text.len()) } else { Err(walk.flaw_at(next)) }
 }

@@ -35,7 +35,9 @@ impl Scalar<'_> {
 
     pub fn literal_traits(literal: &[u8]) -> Result<Traits, &'static str> {
         let traits = match literal {
-            _ if literal.len() <= 15 && number::plain_int(literal).is_some() => Some(Traits::INT | Traits::places(0)),
+            [b'1'..=b'9', rest @ ..] if rest.len() < 15 && rest.iter().all(u8::is_ascii_digit) => {
+                Some(Traits::INT | Traits::places(0))
+            }
             b"true" | b"false" => Some(Traits::BOOL),
             b"NaN" => Some(Traits::MISSING),
             b"Infinity" | b"-Infinity" => Some(Traits::DECIMAL),
@@ -68,7 +70,12 @@ const SPECIAL: ByteSet<2> = ByteSet { bytes: *b"\"\\", below: 0x20 };
 /// Whether `text` differs from its form inside a JSON string. Has no early exit, so that it is vectorised.
 #[inline]
 pub fn needs_escape(text: &[u8]) -> bool {
-    text.iter().fold(false, |found, &byte| found | SPECIAL.has(byte))
+    match text.last_chunk() {
+        Some(last) if text.len() <= 64 => {
+            text.as_chunks().0.iter().fold(SPECIAL.marks(last), |found, block| found | SPECIAL.marks(block)) != 0
+        }
+        _ => text.iter().fold(false, |found, &byte| found | SPECIAL.has(byte)),
+    }
 }
 
 /// Appends the text that the inside of a JSON string stands for. Half a surrogate pair becomes U+FFFD.

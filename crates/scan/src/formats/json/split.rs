@@ -28,7 +28,8 @@ impl Search<'_> {
             |colon| {
                 let place = match walk.gap(colon - 1) {
                     [b'"', key @ .., b'"'] | [b' ', b'"', key @ .., b'"'] if keys == Keys::Literal => {
-                        wanted.find(key, expected)
+                        let end = walk.position(colon) - 1;
+                        wanted.find(walk.text, end - key.len()..end, expected)
                     }
                     _ => find_unusual(walk, wanted, colon, expected),
                 };

@@ -2,6 +2,7 @@
 
 use super::scalar::{Scalar, needs_escape, unescape};
 use super::walk::{Step, Walk};
+use super::wanted::is_equal;
 use crate::MAX_COLUMNS;
 use crate::shape::{MAX_NESTED_FIELDS, MAX_TYPED_DEPTH, Position, Shape};
 use crate::simd::Keys;
@@ -44,11 +45,12 @@ impl Survey<'_> {
     }
 
     fn field(&mut self, colon: usize, shape: &mut Shape, expected: usize, depth: usize) -> Option<usize> {
-        let key = self.walk.key(colon, &mut self.scratch)?;
-        if shape.fields.get_index(expected).is_some_and(|(name, _)| name.as_bytes() == key) {
+        if let (Keys::Literal, [b'"', key @ .., b'"']) = (self.keys, self.walk.gap(colon - 1).trim_ascii_start())
+            && shape.fields.get_index(expected).is_some_and(|(name, _)| is_equal(name.as_bytes(), key))
+        {
             return Some(expected);
         }
-        let key = std::str::from_utf8(key).ok()?;
+        let key = std::str::from_utf8(self.walk.key(colon, &mut self.scratch)?).ok()?;
         if let known @ Some(_) = shape.fields.get_index_of(key) {
             return known;
         }

@@ -1,6 +1,7 @@
 //! The keys that a question wants of each object.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use foldhash::fast::RandomState;
 
@@ -14,8 +15,18 @@ pub(crate) struct Names {
     seed: RandomState,
 }
 
-/// The length of a key, and two words that hold all its bytes if it has at most 16. Else they hold a hash.
-type Sign = (u32, u64, u64);
+/// The length of a key, and all its bytes if it has at most 16, else a hash.
+type Sign = (u32, u128);
+
+/// For each length, the bits of so many bytes.
+static MASKS: [u128; 17] = {
+    let (mut masks, mut length) = ([0; 17], 1);
+    while length <= 16 {
+        masks[length] = u128::MAX >> (128 - 8 * length);
+        length += 1;
+    }
+    masks
+};
 
 impl Names {
     /// The place of `name`, which is added if it is new.
@@ -35,31 +46,27 @@ impl Names {
         })
     }
 
-    #[inline(always)]
     fn sign(&self, key: &[u8]) -> Sign {
-        let (first, last) =
-            match (key.len(), key.first_chunk().zip(key.last_chunk()), key.first_chunk().zip(key.last_chunk())) {
-                (..=16, Some((&first, &last)), _) => (u64::from_le_bytes(first), u64::from_le_bytes(last)),
-                (..=16, _, Some((&first, &last))) => {
-                    (u32::from_le_bytes(first).into(), u32::from_le_bytes(last).into())
-                }
-                (..=16, ..) => (key.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0),
-                _ => (self.seed.hash_one(key), 0),
-            };
-        (key.len() as u32, first, last)
+        let mut bytes = [0; 16];
+        match bytes.get_mut(..key.len()) {
+            Some(start) => start.copy_from_slice(key),
+            None => bytes[..8].copy_from_slice(&self.seed.hash_one(key).to_le_bytes()),
+        }
+        (key.len() as u32, u128::from_le_bytes(bytes))
     }
 
     #[inline(always)]
-    fn probes(&self, (_, first, last): Sign) -> impl Iterator<Item = usize> + use<> {
-        let (home, mask) = (self.seed.hash_one((first, last)) as usize, self.slots.len().wrapping_sub(1));
+    fn probes(&self, (_, bytes): Sign) -> impl Iterator<Item = usize> + use<> {
+        let (home, mask) = (self.seed.hash_one(bytes) as usize, self.slots.len().wrapping_sub(1));
         (0..self.slots.len()).map(move |step| home.wrapping_add(step) & mask)
     }
 
-    /// The place of the name that `text` ends with, right after a quote. Keys in `text` must have no escapes.
+    /// The place of the name that `text` ends with, right after a quote. Keys in `text` must have no escapes,
+    /// and the names no quotes.
     #[inline(always)]
     pub fn find_ending(&self, text: &[u8]) -> Option<usize> {
         self.list.iter().position(|name| match text.len().checked_sub(name.len() + 1).map(|quote| &text[quote..]) {
-            Some([b'"', key @ ..]) => is_equal(key, name) && !key.contains(&b'"'),
+            Some([b'"', key @ ..]) => is_equal(key, name),
             _ => false,
         })
     }
@@ -69,17 +76,30 @@ impl Names {
     pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
         match self.list.get(expected) {
             Some(name) if is_equal(name, key) => Some(expected),
-            _ => {
-                let sign = self.sign(key);
-                for slot in self.probes(sign) {
-                    let place = self.slots[slot].checked_sub(1)? as usize;
-                    if self.signs[place] == sign && (key.len() <= 16 || *self.list[place] == *key) {
-                        return Some(place);
-                    }
-                }
-                None
+            _ => self.look_up(key, self.sign(key)),
+        }
+    }
+
+    /// Like [`Names::find`], with no branch on the length of a short key, which is mispredicted where their order changes.
+    #[inline(always)]
+    fn find_in(&self, text: &[u8], key: Range<usize>, expected: usize) -> Option<usize> {
+        let (Some(&padded), 1..=16) = (text[key.start..].first_chunk(), key.len()) else {
+            return self.find(&text[key], expected);
+        };
+        let sign = (key.len() as u32, u128::from_le_bytes(padded) & MASKS[key.len()]);
+        let is_same = |known: &Sign| (known.0 == sign.0) & (known.1 == sign.1);
+        if self.signs.get(expected).is_some_and(is_same) { Some(expected) } else { self.look_up(&text[key], sign) }
+    }
+
+    #[inline(always)]
+    fn look_up(&self, key: &[u8], sign: Sign) -> Option<usize> {
+        for slot in self.probes(sign) {
+            let place = self.slots[slot].checked_sub(1)? as usize;
+            if self.signs[place] == sign && (key.len() <= 16 || *self.list[place] == *key) {
+                return Some(place);
             }
         }
+        None
     }
 }
 
@@ -111,11 +131,11 @@ impl Wanted {
         &mut self.members[place]
     }
 
-    /// The place of a key as it is written, if it has no escapes.
+    /// The place of the key that `text` has between quotes, if it has no escapes.
     #[inline(always)]
-    pub fn find(&self, key: &[u8], expected: usize) -> Option<usize> {
-        let lengths = self.sieve[usize::from(*key.last().unwrap_or(&b'"'))];
-        if lengths >> (key.len() % 32) & 1 == 0 { None } else { self.names.find(key, expected) }
+    pub fn find(&self, text: &[u8], key: Range<usize>, expected: usize) -> Option<usize> {
+        let lengths = self.sieve[usize::from(text[key.end - 1])];
+        if lengths >> (key.len() % 32) & 1 == 0 { None } else { self.names.find_in(text, key, expected) }
     }
 
     pub fn add(&mut self, path: &[String], slot: usize) {
@@ -131,7 +151,7 @@ impl Wanted {
 
 /// Compares short keys as two overlapping words, which is quicker than the call that `==` makes.
 #[inline(always)]
-fn is_equal(a: &[u8], b: &[u8]) -> bool {
+pub(super) fn is_equal(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
         && match a.len() {
             4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),

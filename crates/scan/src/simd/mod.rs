@@ -1,139 +1,12 @@
 //! Finds the bytes that give a chunk its structure, 64 at a time.
 //!
 //! The result is a *tape*: the positions of those bytes, in order. The logic is written once, over
-//! [`Block`]; AVX2 is chosen at run time and [`Plain`] is its twin for every other processor.
+//! [`Block`]. AVX2 is chosen at run time, and a plain twin serves every other processor.
 
-/// 64 bytes, asked about all at once. Bit `i` of an answer speaks of byte `i`.
-trait Block: Copy {
-    fn load(bytes: &[u8; 64]) -> Self;
-    fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64;
-    /// With these bits set in every byte.
-    fn with_bits(self, bits: u8) -> Self;
-    /// Bit `i` becomes the parity of bits `0..=i`.
-    fn running_parity(bits: u64) -> u64;
-}
+mod blocks;
 
-#[derive(Clone, Copy)]
-struct Plain([u64; 8]);
-
-impl Block for Plain {
-    #[inline(always)]
-    fn load(bytes: &[u8; 64]) -> Self {
-        let words = bytes.as_chunks::<8>().0;
-        Plain(std::array::from_fn(|i| u64::from_le_bytes(words[i])))
-    }
-
-    #[inline(always)]
-    fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
-        const ONES: u64 = u64::MAX / 255;
-        let mut found = 0;
-        for (i, word) in self.0.into_iter().enumerate() {
-            let mut differs = u64::MAX;
-            for byte in bytes {
-                let rest = word ^ (ONES * u64::from(byte));
-                differs &= ((rest & (ONES * 0x7f)) + ONES * 0x7f) | rest;
-            }
-            // The multiplication gathers the low bit of each byte in the top byte.
-            found |= (((!differs >> 7) & ONES).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i);
-        }
-        found
-    }
-
-    #[inline(always)]
-    fn with_bits(self, bits: u8) -> Self {
-        Plain(self.0.map(|word| word | u64::from_le_bytes([bits; 8])))
-    }
-
-    #[inline(always)]
-    fn running_parity(bits: u64) -> u64 {
-        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ (bits << shift))
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use std::arch::x86_64::*;
-
-    /// Private to this module, whose only entry points require the processor features.
-    #[derive(Clone, Copy)]
-    struct Avx2(__m256i, __m256i);
-
-    impl super::Block for Avx2 {
-        #[inline(always)]
-        fn load(bytes: &[u8; 64]) -> Self {
-            // SAFETY: AVX2 is present, and both unaligned loads lie inside `bytes`.
-            unsafe { Avx2(_mm256_loadu_si256(bytes.as_ptr().cast()), _mm256_loadu_si256(bytes[32..].as_ptr().cast())) }
-        }
-
-        #[inline(always)]
-        fn any_of<const N: usize>(self, bytes: [u8; N]) -> u64 {
-            // SAFETY: AVX2 is present.
-            unsafe {
-                let (mut low, mut high) = (_mm256_setzero_si256(), _mm256_setzero_si256());
-                for byte in bytes {
-                    let wanted = _mm256_set1_epi8(byte as i8);
-                    low = _mm256_or_si256(low, _mm256_cmpeq_epi8(self.0, wanted));
-                    high = _mm256_or_si256(high, _mm256_cmpeq_epi8(self.1, wanted));
-                }
-                u64::from(_mm256_movemask_epi8(low) as u32) | u64::from(_mm256_movemask_epi8(high) as u32) << 32
-            }
-        }
-
-        #[inline(always)]
-        fn with_bits(self, bits: u8) -> Self {
-            // SAFETY: AVX2 is present.
-            unsafe {
-                let bits = _mm256_set1_epi8(bits as i8);
-                Avx2(_mm256_or_si256(self.0, bits), _mm256_or_si256(self.1, bits))
-            }
-        }
-
-        #[inline(always)]
-        fn running_parity(bits: u64) -> u64 {
-            // SAFETY: PCLMULQDQ is present.
-            unsafe {
-                _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_set_epi64x(0, bits as i64), _mm_set1_epi8(-1), 0)) as u64
-            }
-        }
-    }
-
-    pub fn is_present() -> bool {
-        is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("pclmulqdq")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("popcnt")
-    }
-
-    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn json(text: &[u8], tape: &mut Vec<u32>) -> super::Keys {
-        super::json_with::<Avx2>(text, tape)
-    }
-
-    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> super::Keys {
-        super::json_outline_with::<Avx2>(text, endings, tape)
-    }
-
-    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn json_escapes(text: &[u8], tape: &mut Vec<u32>) {
-        super::json_escapes_with::<Avx2>(text, tape)
-    }
-
-    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn field_ends(text: &[u8], delimiter: u8, tape: &mut Vec<u32>) -> bool {
-        super::field_ends_with::<Avx2>(text, delimiter, tape)
-    }
-
-    #[target_feature(enable = "avx2")]
-    pub fn count(text: &[u8], byte: u8) -> u64 {
-        super::count_in_lanes(text, byte)
-    }
-
-    #[target_feature(enable = "avx2,pclmulqdq,bmi1,popcnt")]
-    pub fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
-        super::positions_with::<Avx2>(text, bytes, tape)
-    }
-}
+pub use self::blocks::vectorised;
+use self::blocks::{Block, with_blocks};
 
 /// Whether object keys can be compared as they are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -146,63 +19,37 @@ pub(crate) enum Keys {
 
 /// Fills `tape` with the positions of line feeds, and of `{}[]:,` outside strings. A line feed ends a string.
 pub(crate) fn json(text: &[u8], tape: &mut Vec<u32>) -> Keys {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::json(text, tape) };
-    }
-    json_with::<Plain>(text, tape)
+    with_blocks!(json_with(text, tape))
 }
 
-/// Like [`json`] without commas, and without the colon of any key that plainly ends in none of `endings`.
+/// Like [`json`], less the colon of any key that plainly ends in none of `endings`. Of the commas it has only those
+/// that follow a colon on the tape, and so end a plain value.
 pub(crate) fn json_outline(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32>) -> Keys {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::json_outline(text, endings, tape) };
-    }
-    json_outline_with::<Plain>(text, endings, tape)
+    with_blocks!(json_outline_with(text, endings, tape))
 }
 
 /// For the inside of a JSON string, fills `tape` with the positions of escapes, bare quotes and control characters.
 pub(crate) fn json_escapes(text: &[u8], tape: &mut Vec<u32>) {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::json_escapes(text, tape) };
-    }
-    json_escapes_with::<Plain>(text, tape)
+    with_blocks!(json_escapes_with(text, tape))
 }
 
 /// Fills `tape` with the positions of `bytes`, none of which may be zero.
 pub(crate) fn positions(text: &[u8], bytes: [u8; 3], tape: &mut Vec<u32>) {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::positions(text, bytes, tape) };
-    }
-    positions_with::<Plain>(text, bytes, tape)
+    with_blocks!(positions_with(text, bytes, tape))
 }
 
 /// Fills `tape` with the positions of delimiters and line feeds outside quotes. Returns whether that is right: whether
 /// every quote opens a field at its very start, closes it at its very end, or is doubled within it.
 pub(crate) fn field_ends(text: &[u8], delimiter: u8, tape: &mut Vec<u32>) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::field_ends(text, delimiter, tape) };
-    }
-    field_ends_with::<Plain>(text, delimiter, tape)
+    with_blocks!(field_ends_with(text, delimiter, tape))
 }
 
 /// How often `byte` occurs. Every chunk's lines are counted under a lock, and this is faster than memchr's count.
 pub(crate) fn count(text: &[u8], byte: u8) -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    if avx2::is_present() {
-        // SAFETY: the features were just detected.
-        return unsafe { avx2::count(text, byte) };
-    }
-    count_in_lanes(text, byte)
+    vectorised(
+        #[inline(always)]
+        || count_in_lanes(text, byte),
+    )
 }
 
 /// The compiler keeps the counters in vectors. They are summed before they can overflow.
@@ -372,20 +219,24 @@ fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32
 #[inline(always)]
 fn outline<B: Block, const ESCAPES: bool, const N: usize>(text: &[u8], endings: [u8; N], tape: &mut Vec<u32>) -> Keys {
     let (mut lexer, mut last_quotes, mut last_endings, mut last_escaped) = (Lexer::default(), 0, 0, 0);
-    let mut unusual_keys = 0;
+    let (mut unusual_keys, mut in_value) = (0, false);
     record::<B, 2>(
         text,
         tape,
         #[inline(always)]
         |block| {
-            let Lexed { backslashes, quotes, colons, frame, .. } = lexer.lex::<B, ESCAPES>(block);
+            let Lexed { backslashes, quotes, outside, colons, frame } = lexer.lex::<B, ESCAPES>(block);
             let (endings, escaped) = (block.any_of(endings), lexer.after_backslash(quotes, backslashes));
             let after_quote = quotes << 1 | std::mem::replace(&mut last_quotes, quotes) >> 63;
             let after_ending = endings << 2 | std::mem::replace(&mut last_endings, endings) >> 62;
             let after_escaped = escaped << 1 | std::mem::replace(&mut last_escaped, escaped) >> 63;
             let unusual = colons & (!after_quote | after_escaped);
             unusual_keys |= unusual;
-            frame | unusual | colons & after_ending
+            let (colons, commas) = (unusual | colons & after_ending, block.any_of(*b",") & outside);
+            // Adding one after a colon carries into the next mark.
+            let (ends, carries) = (!(frame | colons | commas)).carrying_add(colons << 1, in_value);
+            in_value = carries | (colons >> 63 == 1);
+            frame | colons | ends & commas
         },
     );
     if unusual_keys == 0 { Keys::Literal } else { Keys::Unusual }
@@ -432,6 +283,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    use super::blocks::Plain;
     use super::*;
 
     fn json_by_byte(text: &[u8]) -> (Vec<u32>, Keys) {
@@ -480,10 +332,14 @@ mod tests {
             let mut plain = Vec::new();
             prop_assert_eq!(json_outline(&text, *b"aaaa", &mut tape), json_outline_with::<Plain>(&text, *b"aaaa", &mut plain));
             prop_assert_eq!(&tape, &plain);
+            let mut in_value = false;
             for at in json_by_byte(&text).0 {
-                let upto = &text[..=at as usize];
-                let may_be_dropped = upto.ends_with(b",") || (upto.ends_with(b"\":") && !upto.ends_with(b"a\":"));
-                prop_assert!(may_be_dropped || tape.contains(&at));
+                let (upto, is_kept) = (&text[..=at as usize], tape.contains(&at));
+                match upto.ends_with(b",") {
+                    true => prop_assert_eq!(is_kept, in_value),
+                    false => prop_assert!(is_kept || (upto.ends_with(b"\":") && !upto.ends_with(b"a\":"))),
+                }
+                in_value = upto.ends_with(b":") && (is_kept || in_value);
             }
             prop_assert_eq!(field_ends(&text, b',', &mut tape), field_ends_with::<Plain>(&text, b',', &mut plain));
             prop_assert_eq!(&tape, &plain);
