@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use arrow_array::StringArray;
 use arrow_schema::ArrowError;
+use headrig_scan::vectorised;
 
 use super::Values;
 
@@ -54,19 +55,24 @@ pub(super) fn join(start: &[u8], columns: &[(Cells, Vec<u8>)], rows: usize, out:
     let columns: Vec<_> =
         columns.iter().map(|(cells, after)| (&cells.bytes[..], &cells.bounds[..], padded(after))).collect();
     let text = &mut out[..];
-    let mut put = |source: &[u8], length: usize| {
-        match source.first_chunk::<STRIDE>() {
-            Some(padded) if length <= STRIDE => text[at..at + STRIDE].copy_from_slice(padded),
-            _ => text[at..at + length].copy_from_slice(&source[..length]),
-        }
-        at += length;
-    };
-    for row in 0..rows {
-        put(&start.0, start.1);
-        for (bytes, bounds, after) in &columns {
-            put(&bytes[bounds[row] as usize..], (bounds[row + 1] - bounds[row]) as usize);
-            put(&after.0, after.1);
-        }
-    }
+    vectorised(
+        #[inline(always)]
+        move || {
+            let mut put = |source: &[u8], length: usize| {
+                match source.first_chunk::<STRIDE>() {
+                    Some(padded) if length <= STRIDE => text[at..at + STRIDE].copy_from_slice(padded),
+                    _ => text[at..at + length].copy_from_slice(&source[..length]),
+                }
+                at += length;
+            };
+            for row in 0..rows {
+                put(&start.0, start.1);
+                for (bytes, bounds, after) in &columns {
+                    put(&bytes[bounds[row] as usize..], (bounds[row + 1] - bounds[row]) as usize);
+                    put(&after.0, after.1);
+                }
+            }
+        },
+    );
     out.truncate(out.len() - STRIDE);
 }

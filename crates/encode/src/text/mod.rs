@@ -9,6 +9,7 @@ mod values;
 
 use arrow_array::{Array, RecordBatch, StringArray};
 use arrow_schema::{ArrowError, Schema};
+use headrig_scan::vectorised;
 pub use values::{Kind, Members, Values};
 
 use self::cells::{Cells, join};
@@ -84,7 +85,10 @@ fn bytes_of(texts: &StringArray) -> &[u8] {
 fn are_bare(texts: &StringArray, delimiter: u8) -> bool {
     let mut each =
         texts.value_offsets().windows(2).map(|bounds| &texts.value_data()[bounds[0] as usize..bounds[1] as usize]);
-    !has_special(bytes_of(texts), delimiter) && !each.any(has_loose_end)
+    !vectorised(
+        #[inline(always)]
+        || has_special(bytes_of(texts), delimiter),
+    ) && !each.any(has_loose_end)
 }
 
 /// Has no early exit, so that it is vectorised.

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::files::{Files, Purpose};
 use crate::host::Host;
 
+/// No smaller file is split.
+const LARGE: u64 = 64 << 20;
 /// No piece of a split file is smaller.
-const LEAST: u64 = 32 << 20;
+const LEAST: u64 = 8 << 20;
 /// How much of a file is read to see whether it can be split.
 const GLANCE: u64 = 192 << 10;
 
@@ -37,7 +39,7 @@ pub(crate) enum Splitting {
 impl Piece {
     /// Splits the files that are too large for each of `readers` to get an even share, into pieces of about `size`.
     pub fn cut(host: &Host, files: &Files, splitting: Splitting, readers: usize, size: u64) -> Vec<Piece> {
-        let (size, large) = (size.max(LEAST), (files.known_size() / (4 * readers as u64)).max(2 * LEAST));
+        let (size, large) = (size.max(LEAST), (files.known_size() / (4 * readers as u64)).max(LARGE));
         let split = |file: usize| {
             let object = files.object(file);
             let bytes =
@@ -63,7 +65,7 @@ impl Piece {
 
     /// The pieces for the threads of this process.
     pub fn for_threads(host: &Host, files: &Files, splitting: Splitting) -> Vec<Piece> {
-        Piece::cut(host, files, splitting, host.threads, LEAST)
+        Piece::cut(host, files, splitting, host.threads, LARGE / 2)
     }
 
     pub fn start(&self) -> u64 {

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::{LexicographicalComparator, concat, take_record_batch};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::compute::{LexicographicalComparator, SortColumn, concat, take_record_batch};
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::physical_plan::WindowExpr;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 
@@ -31,6 +31,15 @@ pub(super) fn by_key(node: &Plan, host: &Arc<Host>) -> Result<Option<Plan>> {
     let (form, input) = KeysFirst::new(first.partition_by().to_vec(), node.children()[0].clone())?;
     let windows = Windows { functions: functions.to_vec(), form, answer: node.schema() };
     Ok(Some(KeyedExec::analyse(Arc::new(windows), vec![input], node.schema(), host.clone())))
+}
+
+/// Numbers that rise as the rows are to be sorted, if the order is the usual one: by a time or an integer with no nulls.
+fn ranks(sort_keys: &[SortColumn]) -> Option<Vec<i64>> {
+    let [SortColumn { values, options }] = sort_keys else { return None };
+    (matches!(values.data_type(), DataType::Int64 | DataType::Timestamp(..)) && values.null_count() == 0)
+        .then_some(())?;
+    let flip = if options.is_some_and(|options| options.descending) { -1 } else { 0 };
+    Some(values.to_data().buffer::<i64>(0)[..values.len()].iter().map(|value| value ^ flip).collect())
 }
 
 #[derive(Debug)]
@@ -59,7 +68,9 @@ impl Analysis for Windows {
         let (starts, mut order) = Groups::new(inputs, self.keys())?.arrange(0..count as u32);
         let groups = || starts.windows(2).map(|bounds| bounds[0] as usize..bounds[1] as usize);
         let sort_keys = self.functions[0].order_by_columns(&rows)?;
-        if !sort_keys.is_empty() {
+        if let Some(ranks) = ranks(&sort_keys) {
+            groups().for_each(|group| order[group].sort_by_key(|&row| ranks[row as usize]));
+        } else if !sort_keys.is_empty() {
             let comparator = LexicographicalComparator::try_new(&sort_keys)?;
             groups().for_each(|group| order[group].sort_by(|&a, &b| comparator.compare(a as usize, b as usize)));
         }

@@ -198,7 +198,9 @@ fn all_marks<B: Block, const ESCAPES: bool>(text: &[u8], tape: &mut Vec<u32>) ->
         |block| {
             let Lexed { backslashes, outside, colons, frame, .. } = lexer.lex::<B, ESCAPES>(block);
             let marks = frame | colons | block.any_of(*b",") & outside;
-            escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
+            if ESCAPES {
+                escaped_keys |= lexer.after_backslash(marks, backslashes) & colons;
+            }
             marks
         },
     );
@@ -219,14 +221,15 @@ fn json_outline_with<B: Block>(text: &[u8], endings: [u8; 4], tape: &mut Vec<u32
 #[inline(always)]
 fn outline<B: Block, const ESCAPES: bool, const N: usize>(text: &[u8], endings: [u8; N], tape: &mut Vec<u32>) -> Keys {
     let (mut lexer, mut last_quotes, mut last_endings, mut last_escaped) = (Lexer::default(), 0, 0, 0);
-    let (mut unusual_keys, mut in_value) = (0, false);
+    let (mut unusual_keys, mut in_value) = (0, 0);
     record::<B, 2>(
         text,
         tape,
         #[inline(always)]
         |block| {
             let Lexed { backslashes, quotes, outside, colons, frame } = lexer.lex::<B, ESCAPES>(block);
-            let (endings, escaped) = (block.any_of(endings), lexer.after_backslash(quotes, backslashes));
+            let (endings, escaped) =
+                (block.any_of(endings), if ESCAPES { lexer.after_backslash(quotes, backslashes) } else { 0 });
             let after_quote = quotes << 1 | std::mem::replace(&mut last_quotes, quotes) >> 63;
             let after_ending = endings << 2 | std::mem::replace(&mut last_endings, endings) >> 62;
             let after_escaped = escaped << 1 | std::mem::replace(&mut last_escaped, escaped) >> 63;
@@ -234,8 +237,8 @@ fn outline<B: Block, const ESCAPES: bool, const N: usize>(text: &[u8], endings: 
             unusual_keys |= unusual;
             let (colons, commas) = (unusual | colons & after_ending, block.any_of(*b",") & outside);
             // Adding one after a colon carries into the next mark.
-            let (ends, carries) = (!(frame | colons | commas)).carrying_add(colons << 1, in_value);
-            in_value = carries | (colons >> 63 == 1);
+            let (ends, carries) = (!(frame | colons | commas)).overflowing_add(colons << 1 | in_value);
+            in_value = u64::from(carries) | colons >> 63;
             frame | colons | ends & commas
         },
     );
